@@ -1,0 +1,202 @@
+package mdp
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+)
+
+// roundingTolerance admits three times 0.333, and tables kept in half precision.
+const roundingTolerance = 1.001e-3
+
+// Normalize checks the followers and returns copies of them in which
+//   - transitions are sorted by state, action and next state, with duplicates
+//     added up and zeros dropped;
+//   - the priors and every distribution sum to 1;
+//   - a follower without a name is called type0, type1, … by its position.
+//
+// A sum within 0.001 of 1 is taken to be rounded, and is rescaled. Any other is
+// an error that names the type, the action, the state and the sum. Normalizing
+// the result again changes no bit of it.
+func Normalize(followers []Follower) ([]Follower, error) {
+	if len(followers) == 0 {
+		return nil, errorAt("types", "there are no types of follower; give at least one")
+	}
+	out := slices.Clone(followers)
+	priors := make([]float64, len(out))
+	for i := range out {
+		f := &out[i]
+		f.Name = cmp.Or(f.Name, fmt.Sprint("type", i))
+		err := f.checkDims(out[0])
+		if err == nil {
+			err = f.normalize()
+		}
+		if err != nil {
+			return nil, errorAt(fmt.Sprintf("types.%d.%s", i, err.key), "type %q: %s", f.Name, err.message)
+		}
+		priors[i] = f.Prior
+	}
+	if err := rescale(priors); err != nil {
+		return nil, errorAt("types", "priors of the types: %v", err)
+	}
+	for i := range out {
+		out[i].Prior = priors[i]
+	}
+	return out, nil
+}
+
+// checkDims holds f's tables to each other and to those of the first follower.
+func (f *Follower) checkDims(first Follower) *keyError {
+	states, actions, symbols := f.Dims()
+	wantStates, wantActions, wantSymbols := first.Dims()
+	switch {
+	case states == 0 || actions == 0:
+		return errorAt("rewards", "rewards are missing; give a table of [state][action]")
+	case symbols == 0:
+		return errorAt("emissions", "emissions are missing; give a table of [state][symbol]")
+	case states != wantStates || actions != wantActions:
+		return errorAt("rewards", "rewards have shape (%d, %d), but those of type %q have (%d, %d) for [state][action]",
+			states, actions, first.Name, wantStates, wantActions)
+	case len(f.Initial) != states:
+		return errorAt("initial", "initial has %d entries; want %d, one for each row of rewards", len(f.Initial), states)
+	}
+	if rows, _ := f.Emissions.Dims(); rows != states || symbols != wantSymbols {
+		return errorAt("emissions", "emissions have shape (%d, %d); want (%d, %d) for [state][symbol]",
+			rows, symbols, states, wantSymbols)
+	}
+	return nil
+}
+
+// normalize replaces f's tables by checked copies.
+func (f *Follower) normalize() *keyError {
+	if !isProbability(f.Prior) {
+		return errorAt("prior", "prior is %g; it must lie in [0, 1]", f.Prior)
+	}
+	if !(0 <= f.Discount && f.Discount < 1) {
+		return errorAt("discount", "discount is %g; it must be at least 0 and below 1, or values have no limit", f.Discount)
+	}
+	f.Initial, f.Rewards, f.Emissions = slices.Clone(f.Initial), mat.DenseCopyOf(f.Rewards), mat.DenseCopyOf(f.Emissions)
+	if err := rescale(f.Initial); err != nil {
+		return errorAt("initial", "initial: %v", err)
+	}
+	for s := range f.Initial {
+		for a, r := range f.Rewards.RawRowView(s) {
+			if math.IsNaN(r) || math.IsInf(r, 0) {
+				return errorAt(fmt.Sprint("rewards.", s), "the reward of state %d, action %d is %g; it must be finite", s, a, r)
+			}
+		}
+		if err := rescale(f.Emissions.RawRowView(s)); err != nil {
+			return errorAt(fmt.Sprint("emissions.", s), "emissions of state %d: %v", s, err)
+		}
+	}
+	return f.normalizeTransitions()
+}
+
+func (f *Follower) normalizeTransitions() *keyError {
+	states, actions, _ := f.Dims()
+	for _, t := range f.Transitions {
+		if min(t.State, t.Action, t.Next) < 0 || max(t.State, t.Next) >= states || t.Action >= actions {
+			return errorAt("transitions", "the transition from state %d by action %d to state %d is out of range: "+
+				"states run from 0 to %d and actions from 0 to %d", t.State, t.Action, t.Next, states-1, actions-1)
+		}
+		if !isProbability(t.Probability) {
+			return errorAt(rowKey(t.State, t.Action), "transitions of action %d, state %d: the probability of next state %d is %g; "+
+				"it must lie in [0, 1]", t.Action, t.State, t.Next, t.Probability)
+		}
+	}
+	grouped, ends := groupByRow(f.Transitions, states, actions)
+	kept, begin := grouped[:0], 0
+	for i, end := range ends {
+		first := len(kept)
+		kept = appendMerged(kept, grouped[begin:end])
+		row, sum := kept[first:], 0.0
+		for _, t := range row {
+			sum += t.Probability
+		}
+		by, err := divisor(sum, len(row))
+		if err != nil {
+			s, a := i/actions, i%actions
+			return errorAt(rowKey(s, a), "transitions of action %d, state %d: %v", a, s, err)
+		}
+		for j := range row {
+			row[j].Probability /= by
+		}
+		begin = end
+	}
+	f.Transitions = slices.Clip(kept)
+	return nil
+}
+
+func rowKey(state, action int) string { return fmt.Sprintf("transitions.%d.%d", action, state) }
+
+// groupByRow is a stable counting sort by state and action. Row
+// state·actions + action of the result stops at ends[row].
+func groupByRow(transitions []Transition, states, actions int) (grouped []Transition, ends []int) {
+	next := make([]int, states*actions+1)
+	for _, t := range transitions {
+		next[t.State*actions+t.Action+1]++
+	}
+	for row := range states * actions {
+		next[row+1] += next[row]
+	}
+	grouped = make([]Transition, len(transitions))
+	for _, t := range transitions {
+		row := t.State*actions + t.Action
+		grouped[next[row]] = t
+		next[row]++
+	}
+	return grouped, next[:states*actions]
+}
+
+// appendMerged sorts row and appends one nonzero entry for each of its next
+// states. The row may lie in dst's spare capacity.
+func appendMerged(dst, row []Transition) []Transition {
+	slices.SortStableFunc(row, func(a, b Transition) int { return cmp.Compare(a.Next, b.Next) })
+	first := len(dst)
+	for _, t := range row {
+		if last := len(dst) - 1; last >= first && dst[last].Next == t.Next {
+			dst[last].Probability += t.Probability
+		} else if t.Probability != 0 {
+			dst = append(dst, t)
+		}
+	}
+	return dst
+}
+
+// rescale makes the distribution p sum to 1, in place.
+func rescale(p []float64) error {
+	sum := 0.0
+	for i, v := range p {
+		if !isProbability(v) {
+			return fmt.Errorf("entry %d is %g; a probability must lie in [0, 1]", i, v)
+		}
+		sum += v
+	}
+	by, err := divisor(sum, len(p))
+	if err != nil {
+		return err
+	}
+	for i := range p {
+		p[i] /= by
+	}
+	return nil
+}
+
+// divisor returns what n probabilities with the given sum must be divided by.
+// That is 1 where floating point alone explains the sum, as it does after one
+// division, and this is what makes Normalize idempotent.
+func divisor(sum float64, n int) (float64, error) {
+	switch miss := math.Abs(sum - 1); {
+	case miss <= float64(n+1)*0x1p-52:
+		return 1, nil
+	case miss <= roundingTolerance:
+		return sum, nil
+	}
+	return 0, fmt.Errorf("the probabilities sum to %.6g; they must sum to 1, within 0.001", sum)
+}
+
+// isProbability is false for NaN.
+func isProbability(p float64) bool { return 0 <= p && p <= 1+roundingTolerance }
