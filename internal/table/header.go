@@ -1,0 +1,169 @@
+package table
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+var (
+	startsWithLetter = regexp.MustCompile(`^[\pL_]`)
+	// valueWords are cells of data, though they start with a letter.
+	valueWords = []string{"nan", "inf", "infinity", "true", "false", "na", "null", "none"}
+	// indexNames head a column that only numbers the rows.
+	indexNames = []string{"", "unnamed0", "index", "idx", "id", "row", "state", "agent", "node"}
+)
+
+// fold drops what makes no difference to a column's name: case, spaces and
+// punctuation other than the prime of s'.
+func fold(name string) string {
+	return strings.Map(func(c rune) rune {
+		if unicode.IsLetter(c) || unicode.IsDigit(c) || c == '\'' {
+			return unicode.ToLower(c)
+		}
+		return -1
+	}, name)
+}
+
+// isHeader reports whether a first row names the columns. A row that mixes
+// words and numbers is data with a mistake, unless pandas numbered it.
+func isHeader(cells []string) bool {
+	if len(cells) > 1 && slices.Contains(indexNames, fold(cells[0])) {
+		if cells = cells[1:]; countsFromZero(cells) {
+			return true
+		}
+	}
+	return !slices.ContainsFunc(cells, func(cell string) bool {
+		return !startsWithLetter.MatchString(cell) || slices.Contains(valueWords, fold(cell))
+	})
+}
+
+// countsFromZero reports whether the cells are spelled 0, 1, 2, ….
+func countsFromZero(cells []string) bool {
+	for i, cell := range cells {
+		if cell != strconv.Itoa(i) {
+			return false
+		}
+	}
+	return true
+}
+
+// applyHeader drops what pandas adds to a table of text, and puts named
+// columns in the order of the last axis.
+func (t Table) applyHeader(axes []Axis) (Table, error) {
+	var columns []string
+	if len(axes) > 0 {
+		columns = axes[len(axes)-1].Columns
+	}
+	header := t.text.header
+	if header == nil {
+		if order, err := columnOrder(t.text.comment, columns); order != nil && err == nil && len(order) == t.Shape[1] {
+			return t.pick(0, order), nil
+		}
+		return t.dropNumberedRow(axes)
+	}
+	keep := count(len(header))
+	if name := fold(header[0]); len(header) > 1 && slices.Contains(indexNames, name) && findColumn(columns, name) < 0 {
+		if t.firstColumnCounts() {
+			header, keep = header[1:], keep[1:]
+		} else if name == "" || name == "unnamed0" {
+			return Table{}, errors.New("the first column has no name and does not number the rows in order; sort the rows, or save with index=False")
+		}
+	}
+	order, err := columnOrder(header, columns)
+	if err != nil {
+		return Table{}, err
+	}
+	first := keep[0]
+	for i, column := range order {
+		keep[i] = first + column
+	}
+	return t.pick(0, keep), nil
+}
+
+// dropNumberedRow decides whether a first row of 0, 1, 2, … is pandas' header.
+// The size expected settles it. Without one, it is data unless the rows below
+// are all written as fractions, and then only the author can say.
+func (t Table) dropNumberedRow(axes []Axis) (Table, error) {
+	rows, width := t.Shape[0], t.Shape[1]
+	if !t.text.numbered || rows == 1 {
+		return t, nil
+	}
+	switch {
+	case len(axes) == 1 && axes[0].Size == (rows-1)*width, len(axes) == 2 && axes[0].Size == rows-1:
+		return t.pick(1, count(width)), nil
+	case t.text.fractional && (len(axes) == 0 || axes[0].Size == 0):
+		return Table{}, fmt.Errorf("%s may be data or the column numbers that pandas writes; "+
+			"save with header=False, or write its 0 as 0.0 if it is data", t.where(0))
+	}
+	return t, nil
+}
+
+func (t Table) firstColumnCounts() bool {
+	first := t.Data[0]
+	for row := range t.Shape[0] {
+		if t.Data[row*t.Shape[1]] != first+float64(row) {
+			return false
+		}
+	}
+	return first == 0 || first == 1
+}
+
+// columnOrder returns where the header has each of the columns. It returns nil
+// if the header has another length, or leaves the usual order unchallenged
+// without naming them all.
+func columnOrder(header, columns []string) ([]int, error) {
+	if len(header) != len(columns) {
+		return nil, nil
+	}
+	order, moved := slices.Repeat([]int{-1}, len(columns)), false
+	for at, name := range header {
+		if i := findColumn(columns, fold(name)); i >= 0 {
+			order[i], moved = at, moved || i != at
+		}
+	}
+	switch {
+	case !slices.Contains(order, -1):
+		return order, nil
+	case moved:
+		return nil, fmt.Errorf("the header %.40q leaves the order of the columns unclear; name them %s", header, listColumns(columns))
+	}
+	return nil, nil
+}
+
+func findColumn(columns []string, name string) int {
+	return slices.IndexFunc(columns, func(synonyms string) bool { return slices.Contains(strings.Split(synonyms, "|"), name) })
+}
+
+func listColumns(columns []string) string {
+	names := make([]string, len(columns))
+	for i, synonyms := range columns {
+		names[i], _, _ = strings.Cut(synonyms, "|")
+	}
+	return strings.Join(names, ", ")
+}
+
+// pick returns the given columns of a text table, from the given row on.
+func (t Table) pick(firstRow int, columns []int) Table {
+	rows, width := t.Shape[0]-firstRow, t.Shape[1]
+	data := make([]float64, 0, rows*len(columns))
+	for row := range slices.Chunk(t.Data[firstRow*width:], width) {
+		for _, c := range columns {
+			data = append(data, row[c])
+		}
+	}
+	return Table{[]int{rows, len(columns)}, data, &textLayout{lines: t.text.lines[firstRow:]}}
+}
+
+// count returns 0, 1, …, n−1.
+func count(n int) []int {
+	s := make([]int, n)
+	for i := range s {
+		s[i] = i
+	}
+	return s
+}

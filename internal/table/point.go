@@ -1,0 +1,98 @@
+package table
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// ReadPoint returns the flat vector that a command-line argument gives: numbers
+// such as "1,2", a table file, or a JSON file that is a list or has one under
+// the key. Its size must be that of the shape. If both have two axes or more,
+// its shape must be too. NaN and infinities are returned as they are.
+func ReadPoint(arg, key string, shape ...int) ([]float64, error) {
+	size := 1
+	for _, n := range shape {
+		size *= n
+	}
+	t, err := parseInline(arg)
+	if err != nil {
+		if t, err = readPointFile(arg, key, err); err != nil {
+			return nil, err
+		}
+	}
+	if t.text != nil {
+		if t, err = t.applyHeader([]Axis{{Size: size}}); err != nil {
+			return nil, inFile(arg, err)
+		}
+	}
+	if len(t.Data) != size {
+		return nil, fmt.Errorf("%.80s gives %d numbers; want %d, one for each variable", arg, len(t.Data), size)
+	}
+	if len(shape) > 1 && !t.isVector() && !slices.Equal(t.Shape, shape) {
+		return nil, fmt.Errorf("%s has shape %s; want %s, or a flat list by rows", arg, formatShape(t.Shape), formatShape(shape))
+	}
+	return t.Data, nil
+}
+
+// parseInline reads "1,2", "1 2" or "[1, 2]".
+func parseInline(arg string) (Table, error) {
+	var t Table
+	arg = strings.NewReplacer("[", " ", "]", " ", "(", " ", ")", " ").Replace(arg)
+	for part := range strings.SplitSeq(strings.TrimRight(arg, ", "), ",") {
+		fields := strings.Fields(part)
+		if len(fields) == 0 {
+			return Table{}, errors.New("a number is missing")
+		}
+		for _, field := range fields {
+			v, err := strconv.ParseFloat(field, 64)
+			if err != nil {
+				return Table{}, fmt.Errorf("%.40q is not a number", field)
+			}
+			t.Data = append(t.Data, v)
+		}
+	}
+	t.Shape = []int{len(t.Data)}
+	return t, nil
+}
+
+func readPointFile(name, key string, notInline error) (Table, error) {
+	file, array := splitArrayName(name)
+	data, err := ReadBytes(Dir(""), file, MaxFileSize)
+	if errors.Is(err, fs.ErrNotExist) || name == "" {
+		return Table{}, fmt.Errorf("there is no file %.80q, and as a list such as 1,2.5 it fails: %w", file, notInline)
+	} else if err != nil {
+		return Table{}, err
+	}
+	if text, err := Text(data); err == nil && strings.IndexAny(strings.TrimSpace(text), "{[") == 0 {
+		t, err := decodeJSON([]byte(text), key)
+		return t, inFile(name, err)
+	}
+	t, err := decode(data, file, array)
+	return t, inFile(name, err)
+}
+
+func decodeJSON(data []byte, key string) (Table, error) {
+	var result map[string]json.RawMessage
+	var syntax *json.SyntaxError
+	if err := json.Unmarshal(data, &result); errors.As(err, &syntax) {
+		return Table{}, fmt.Errorf("the JSON is malformed at byte %d: %w", syntax.Offset, err)
+	} else if err == nil {
+		if data = result[key]; data == nil {
+			return Table{}, fmt.Errorf("the saved result has no key %q", key)
+		}
+	}
+	t, err := parseInline(string(data))
+	if err != nil {
+		return Table{}, fmt.Errorf("%s must be a list of numbers: %w", key, err)
+	}
+	var rows [][]json.RawMessage
+	if json.Unmarshal(data, &rows) == nil && len(rows) > 0 && len(rows)*len(rows[0]) == len(t.Data) {
+		t.Shape = []int{len(rows), len(rows[0])}
+	}
+	return t, nil
+}

@@ -1,0 +1,191 @@
+package table
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+var (
+	// labelNames head a first column that says which sequence a row is.
+	labelNames = []string{"", "unnamed0", "index", "id", "name", "sequence", "sequenceid", "seq", "run", "episode", "trial", "agent"}
+	// foreignNames head a column that shows the file not to be one sequence a row.
+	foreignNames = []string{"t", "time", "timestamp", "step", "type", "label", "length"}
+)
+
+// Sequence is one logged run of observations.
+type Sequence struct {
+	Symbols []int
+	Line    int // in a text file; the row, counted from 1, in a NumPy file
+}
+
+// ReadSequences returns the sequences in a file, one a row, of any lengths.
+// A short row may be padded with empty cells, NaN or −1.
+//
+// Cells are numbers below symbols or, if names is not nil, the symbols' names,
+// with 0 standing for the first unless it is a name itself. Where names are
+// digits, a file may be valid both ways with different meanings. It is then
+// refused, unless a comment above the rows says "# names" or "# numbers".
+func ReadSequences(fsys fs.FS, name string, symbols int, names []string) ([]Sequence, error) {
+	file, array := splitArrayName(name)
+	data, err := ReadBytes(fsys, file, MaxFileSize)
+	if err != nil {
+		return nil, err
+	}
+	var sequences []Sequence
+	if isBinary(data) {
+		sequences, err = binarySequences(data, file, array, symbols)
+	} else {
+		sequences, err = textSequences(data, symbols, names)
+	}
+	if err == nil && len(sequences) == 0 {
+		err = errors.New("the file holds no sequences; write one a line")
+	}
+	return sequences, inFile(name, err)
+}
+
+func binarySequences(data []byte, file, array string, symbols int) ([]Sequence, error) {
+	t, err := decode(data, file, array)
+	if err != nil || len(t.Data) == 0 {
+		return nil, err
+	}
+	if len(t.Shape) == 1 {
+		t.Shape = []int{1, t.Shape[0]}
+	}
+	if t, err = t.Fit(Axis{Name: "sequence"}, Axis{Name: "observation"}); err != nil {
+		return nil, err
+	}
+	var sequences []Sequence
+	for row := range slices.Chunk(t.Data, t.Shape[1]) {
+		for len(row) > 1 && isPadding(row[len(row)-1]) {
+			row = row[:len(row)-1]
+		}
+		s := Sequence{make([]int, len(row)), len(sequences) + 1}
+		for i, v := range row {
+			if s.Symbols[i], err = index(v, "symbol", symbols); err != nil {
+				return nil, fmt.Errorf("sequence %d: %w", s.Line, err)
+			}
+		}
+		sequences = append(sequences, s)
+	}
+	return sequences, nil
+}
+
+func isPadding(v float64) bool { return v == -1 || v != v }
+
+// textSequences reads the text by numbers and by names, and keeps what makes sense.
+func textSequences(data []byte, symbols int, names []string) ([]Sequence, error) {
+	r, err := newRecords(data, slices.Contains(names, "#"))
+	if err != nil {
+		return nil, err
+	}
+	byNumber, numberErr := scanSequences(*r, func(cell string) (int, error) { return numberedSymbol(cell, symbols) })
+	if names == nil {
+		return byNumber, numberErr
+	}
+	byName, nameErr := scanSequences(*r, func(cell string) (int, error) { return namedSymbol(cell, names) })
+	r.next()
+	declares := func(word string) bool {
+		return slices.ContainsFunc(r.comments, func(comment string) bool { return fold(comment) == word })
+	}
+	switch {
+	case declares("names"):
+		return byName, nameErr
+	case declares("numbers"), numberErr == nil && nameErr != nil:
+		return byNumber, numberErr
+	case numberErr != nil && nameErr != nil:
+		return nil, fmt.Errorf("read as symbol numbers, %w; read as sensor names, %w", numberErr, nameErr)
+	case numberErr == nil && !slices.EqualFunc(byName, byNumber, func(a, b Sequence) bool { return slices.Equal(a.Symbols, b.Symbols) }):
+		return nil, fmt.Errorf("the cells may be symbol numbers or the sensor names %q, which mean different things; "+
+			`begin the file with the line "# names" or "# numbers"`, names[1:])
+	}
+	return byName, nil
+}
+
+func numberedSymbol(cell string, symbols int) (int, error) {
+	v, err := strconv.ParseFloat(cell, 64)
+	if err != nil {
+		return 0, fmt.Errorf("%.40q is not a symbol number from 0 to %d", cell, symbols-1)
+	}
+	return index(v, "symbol", symbols)
+}
+
+func namedSymbol(cell string, names []string) (int, error) {
+	if v, err := strconv.ParseFloat(cell, 64); err == nil && len(cell) > 1 { // pandas writes 1 as 1.0 beside padding.
+		cell = strconv.FormatFloat(v, 'g', -1, 64)
+	}
+	for _, spelling := range []string{cell, strings.ToUpper(cell), strings.ToLower(cell)} {
+		if i := slices.Index(names, spelling); i >= 0 {
+			return i, nil
+		}
+	}
+	if cell == "0" {
+		return 0, nil
+	}
+	return 0, fmt.Errorf("%.40q is none of %q", cell, names)
+}
+
+func scanSequences(r records, symbol func(cell string) (int, error)) ([]Sequence, error) {
+	var sequences []Sequence
+	labels := 0 // columns to skip
+	for first := true; r.next(); first = false {
+		if first && isSequenceHeader(r.cells, symbol) {
+			if len(r.cells) > 1 && slices.Contains(labelNames, fold(r.cells[0])) {
+				labels = 1
+			}
+			if i := slices.IndexFunc(r.cells, func(c string) bool { return slices.Contains(foreignNames, fold(c)) }); i >= 0 {
+				return nil, r.errorf("the column %q holds no observations; write one sequence a line and nothing else", r.cells[i])
+			}
+			continue
+		}
+		symbols, err := parseSequence(r.cells[labels:], symbol)
+		if err != nil {
+			return nil, r.errorf("%w", err)
+		}
+		sequences = append(sequences, Sequence{symbols, r.line})
+	}
+	return sequences, r.err
+}
+
+// isSequenceHeader tells a header from a sequence of sensors' names, which are
+// one character each. Column numbers are a header once they outrun the symbols.
+func isSequenceHeader(cells []string, symbol func(string) (int, error)) bool {
+	isSymbol := func(cell string) bool {
+		_, err := symbol(cell)
+		return err == nil
+	}
+	if countsFromZero(cells) {
+		return len(cells) > 2 && !isSymbol(cells[len(cells)-1]) && !isSymbol(cells[len(cells)-2])
+	}
+	if len(cells) > 1 && (cells[0] == "" || len(cells[0]) > 1 && slices.Contains(labelNames, fold(cells[0]))) && countsFromZero(cells[1:]) {
+		return true
+	}
+	return isHeader(cells) && !slices.ContainsFunc(cells, isSymbol) &&
+		slices.ContainsFunc(cells, func(cell string) bool { return len(cell) > 1 })
+}
+
+func parseSequence(cells []string, symbol func(string) (int, error)) ([]int, error) {
+	for len(cells) > 0 {
+		if v, err := strconv.ParseFloat(cells[len(cells)-1], 64); err != nil || !isPadding(v) {
+			break
+		}
+		cells = cells[:len(cells)-1]
+	}
+	if len(cells) == 0 {
+		return nil, errors.New("the sequence is empty")
+	}
+	symbols := make([]int, len(cells))
+	for i, cell := range cells {
+		if cell == "" {
+			return nil, fmt.Errorf("observation %d is empty; write 0 where nothing was seen", i+1)
+		}
+		var err error
+		if symbols[i], err = symbol(cell); err != nil {
+			return nil, err
+		}
+	}
+	return symbols, nil
+}
