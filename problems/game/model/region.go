@@ -1,0 +1,70 @@
+package model
+
+import (
+	"fmt"
+	"math"
+)
+
+// A Region is the convex set that an agent picks its action from: a Box or a Ball.
+type Region interface {
+	// Project moves one agent's action x to the nearest point of the region.
+	Project(x []float64)
+
+	validate(dim int) error
+}
+
+// A Box holds the actions with Min ≤ x ≤ Max in each coordinate. Bounds may be infinite.
+type Box struct{ Min, Max []float64 }
+
+// Project clips x to the box.
+func (b Box) Project(x []float64) {
+	for j := range x {
+		x[j] = min(max(x[j], b.Min[j]), b.Max[j])
+	}
+}
+
+func (b Box) validate(dim int) error {
+	if len(b.Min) != dim || len(b.Max) != dim {
+		return fmt.Errorf("the box's min and max have %d and %d coordinates, but actions have %d", len(b.Min), len(b.Max), dim)
+	}
+	for j, lo := range b.Min {
+		if hi := b.Max[j]; !(lo <= hi) || math.IsInf(lo, 1) || math.IsInf(hi, -1) {
+			return fmt.Errorf("the box is empty: coordinate %d runs from %g to %g", j, lo, hi)
+		}
+	}
+	return nil
+}
+
+// A Ball holds the actions within Radius of Centre.
+type Ball struct {
+	Centre []float64
+	Radius float64
+}
+
+// Project pulls x towards the centre until it is in the ball.
+func (b Ball) Project(x []float64) {
+	if d := math.Sqrt(SquaredDistance(x, b.Centre)); d > b.Radius {
+		for j, c := range b.Centre {
+			x[j] = c + (x[j]-c)*b.Radius/d
+		}
+	}
+}
+
+func (b Ball) validate(dim int) error {
+	if len(b.Centre) != dim {
+		return fmt.Errorf("the ball's centre has %d coordinates, but actions have %d", len(b.Centre), dim)
+	}
+	if err := checkFinite("centre", b.Centre...); err != nil {
+		return err
+	}
+	return checkPositive("radius", b.Radius)
+}
+
+// SquaredDistance returns ‖x − y‖² for points of equal length.
+func SquaredDistance(x, y []float64) float64 {
+	var sum float64
+	for j, v := range x {
+		sum += (v - y[j]) * (v - y[j])
+	}
+	return sum
+}
