@@ -51,3 +51,10 @@ require (
 	gorgonia.org/vecf64 v0.9.0
 	pgregory.net/rapid v1.3.0
 )
+
+require (
+	go.yaml.in/yaml/v3 v3.0.5 // indirect
+	golang.org/x/mod v0.43.0 // indirect
+	golang.org/x/sync v0.25.0 // indirect
+	golang.org/x/tools v0.53.0 // indirect
+)

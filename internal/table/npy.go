@@ -15,8 +15,8 @@ import (
 	"github.com/gradus-go/gradus/internal/limit"
 )
 
-// The format is read here, not by npyio, which refuses version 3, panics on a
-// damaged header and allocates whatever a header asks for.
+// The format is read here, not by npyio, which refuses version 3, misreads
+// subnormal float16, panics on a damaged header and allocates what it asks for.
 const (
 	npyMagic      = "\x93NUMPY"
 	zipMagic      = "PK"

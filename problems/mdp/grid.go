@@ -61,11 +61,6 @@ func NewGrid(terrain, sensors []string, sinks string, detection float64) (*Grid,
 	case !(0 <= detection && detection <= 1):
 		return nil, errorAt("grid.detection", "detection is %g; a probability must lie in [0, 1]", detection)
 	}
-	for _, sink := range sinks {
-		if !slices.Contains(g.terrain, sink) {
-			return nil, errorAt("grid.sinks", "the sink %q is not on the map", string(sink))
-		}
-	}
 	names := slices.Clone(g.watched)
 	slices.Sort(names)
 	g.sensors = slices.DeleteFunc(slices.Compact(names), func(r rune) bool { return r == noSensor })
