@@ -15,6 +15,10 @@ func (m CSR) MulVec(dst, x []float64) {
 		return
 	}
 	index, values := m.Index, m.Values[:len(m.Index)]
+	if len(index) == m.Rows*m.Cols {
+		Gemm(RowMajor(dst, m.Rows, 1), RowMajor(values, m.Rows, m.Cols), RowMajor(x, m.Cols, 1), false)
+		return
+	}
 	k := int(m.Start[0])
 	for i, end := range m.Start[1 : m.Rows+1] {
 		var sum float64

@@ -53,9 +53,15 @@ func (c Code) Arity() int {
 // an operand, but must not otherwise overlap one. An element's result does not
 // depend on its position.
 func Map(code Code, dst, a, b, c []float64) {
-	if len(dst) > 0 {
-		mapGo(code, dst, a, b, c)
+	n := len(dst)
+	if n == 0 {
+		return
 	}
+	fits := func(operand []float64) bool { return len(operand) == n || len(operand) == 1 }
+	if code > Where || !fits(a) || code >= Add && !fits(b) || code == Where && !fits(c) {
+		panic("kernel: operands do not fit the code and the destination")
+	}
+	apply(code, dst, a, b, c)
 }
 
 // indexMask returns m such that a[i&m] is element i of the operand a.
@@ -129,7 +135,7 @@ var unary = [...]func(a float64) float64{
 }
 
 var binary = [...]func(a, b float64) float64{
-	Pow:     math.Pow,
+	Pow:     pow,
 	Max:     func(a, b float64) float64 { return max(a, b) },
 	Min:     func(a, b float64) float64 { return min(a, b) },
 	Greater: func(a, b float64) float64 { return choose(a > b, 1, 0) },
@@ -169,6 +175,14 @@ func log(a float64) float64 {
 		return math.Log(a*0x1p54) - 54*math.Ln2
 	}
 	return math.Log(a)
+}
+
+// pow is math.Pow, which inherits the fault of math.Log.
+func pow(a, b float64) float64 {
+	if 0 < a && a < 0x1p-1022 {
+		return math.Pow(a*0x1p54, b) * math.Pow(0x1p-54, b)
+	}
+	return math.Pow(a, b)
 }
 
 func sigmoid(a float64) float64 {

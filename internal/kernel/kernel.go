@@ -5,3 +5,17 @@
 // place when the processor allows, unless the build has the tag purego.
 // Mismatched lengths are a fault of the calling code and panic.
 package kernel
+
+//go:generate go run -tags purego ./gen -out vector_amd64.s -stubs vector_amd64.go -pkg kernel
+
+// instructionSet names a form of the loops.
+type instructionSet uint8
+
+const (
+	portable instructionSet = iota
+	avx2
+	avx512
+)
+
+// active is the form in use. Only tests change it.
+var active = detect()
