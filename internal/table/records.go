@@ -15,7 +15,8 @@ import (
 )
 
 var (
-	quoted = regexp.MustCompile(`"[^"]*"`)
+	quoted      = regexp.MustCompile(`"[^"]*"`)
+	paddedComma = regexp.MustCompile(`, *\t|\t *,`)
 	// A spreadsheet's error value starts with # but is no comment.
 	errorValue = regexp.MustCompile(`^#(N/A|[A-Z/0]+[!?])`)
 )
@@ -61,8 +62,8 @@ func newRecords(data []byte, hashIsData bool) (*records, error) {
 	return r, limit.CheckMemory("the table", float64(2*len(text)+12*r.maxCells+32*widest))
 }
 
-// findSeparator takes the first line that has one. A semicolon goes before a
-// comma, which is then a decimal mark.
+// findSeparator takes the first line that has one. A semicolon or a tab goes
+// before a comma, which is then a decimal mark, unless the tab only pads it.
 func (r *records) findSeparator() byte {
 	if !strings.ContainsAny(r.rest, ";,\t") {
 		return ' '
@@ -71,10 +72,13 @@ func (r *records) findSeparator() byte {
 		if line, _ = r.cutComment(line); strings.Contains(line, `"`) {
 			line = quoted.ReplaceAllString(line, "_")
 		}
-		for _, separator := range []byte(";,\t") {
-			if strings.IndexByte(strings.TrimSpace(line), separator) >= 0 {
-				return separator
-			}
+		switch line = strings.TrimSpace(line); {
+		case strings.Contains(line, ";"):
+			return ';'
+		case strings.Contains(line, "\t") && !paddedComma.MatchString(line):
+			return '\t'
+		case strings.Contains(line, ","):
+			return ','
 		}
 	}
 	return ' '
