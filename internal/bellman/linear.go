@@ -19,7 +19,7 @@ const (
 	patience = 40 // steps that BiCGSTAB may take without halving its residual
 )
 
-// linear solves Ax = b by BiCGSTAB (van der Vorst, 1992) on the preconditioned
+// linear solves Ax = b by BiCGSTAB on the preconditioned
 // system Ây = r, restarting from the true residual.
 type linear struct {
 	system
@@ -77,14 +77,14 @@ func (l *linear) refine(goal, enough float64) (residual float64, ok bool) {
 	least, relaxation, stalled := 1.0, patience, false
 	for {
 		kernel.Map(kernel.Mul, l.r, l.r, l.inverse, nil)
-		l.solveLower(l.r)
+		l.lower.solve(l.r)
 		clear(l.y)
 		if stalled {
 			l.relax(relaxation, goal/2)
 			relaxation *= 2
 		}
 		l.bicgstab(goal / 2)
-		l.solveUpper(l.best)
+		l.upper.solve(l.best)
 		kernel.Axpy(l.x, 1, l.best)
 
 		l.residual(l.r, l.b, l.x)

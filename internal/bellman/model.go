@@ -126,14 +126,21 @@ func merge(p kernel.CSR, actions int) (chain kernel.CSR, slot []int32) {
 // gather copies a table from the caller's order of states to the model's.
 func (m *Model) gather(dst, table []float64) {
 	for i, s := range m.order {
-		copy(m.row(dst, i), m.row(table, int(s)))
+		copyRow(m.row(dst, i), m.row(table, int(s)))
 	}
 }
 
 // scatter undoes gather.
 func (m *Model) scatter(dst, table []float64) {
 	for i, s := range m.order {
-		copy(m.row(dst, int(s)), m.row(table, i))
+		copyRow(m.row(dst, int(s)), m.row(table, i))
+	}
+}
+
+// copyRow is copy without the call, which costs more than a few actions do.
+func copyRow(dst, src []float64) {
+	for a := range dst {
+		dst[a] = src[a]
 	}
 }
 
@@ -142,6 +149,8 @@ func (m *Model) row(table []float64, state int) []float64 {
 }
 
 // mix sets chain to the entries of ΠP.
+//
+//go:noinline
 func (m *Model) mix(chain, policy []float64) {
 	clear(chain)
 	start, slot, values := m.p.Start[:len(policy)+1], m.slot, m.p.Values[:len(m.slot)]

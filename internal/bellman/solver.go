@@ -56,21 +56,21 @@ func (m *Model) NewSolver(discount float64) *Solver {
 // The method is soft policy iteration from V = 0, which is Newton's method on
 // TV − V = 0 for the Bellman operator T. Its steps are solved roughly at first,
 // but each at least twice as well as the last, so it converges as the exact
-// method does: from any start (Bertsekas and Tsitsiklis, 1996, section 6.2).
+// method does: from any start.
 func (s *Solver) Solve(q, reward []float64, temperature float64) error {
 	s.gather(s.given, reward)
 	clear(s.value)
 	previous, accuracy := 0.0, math.Inf(1)
-	for left, polish := steps(s.discount), 6; ; left-- {
+	for left, polish := steps(s.discount), 4; ; left-- {
 		residual := s.improve(temperature)
 		if math.IsNaN(residual) || math.IsInf(residual, 0) {
 			return fillNaN(q)
 		}
 		size := kernel.MaxAbs(s.value)
-		goal := 16 * epsilon * (size + temperature)
+		goal := 16 * epsilon * size
 		met := residual <= tolerance*max(1, size)
-		if met {
-			polish--
+		if residual <= 1024*epsilon*(size+temperature) {
+			polish-- // rounding may keep the goal out of reach
 		}
 		if met && (residual <= goal || polish <= 0 || left <= 0) {
 			s.scatter(q, s.q)
@@ -80,7 +80,7 @@ func (s *Solver) Solve(q, reward []float64, temperature float64) error {
 			s.scatter(q, s.q)
 			return &ConvergenceError{"soft Bellman equation", residual, s.discount}
 		}
-		accuracy = max(goal/4, min(accuracy/2, residual*forcing(residual/previous, met)))
+		accuracy = max(goal/4, min(accuracy/2, residual*forcing(residual/previous)))
 		previous = residual
 		s.prepare(&s.forward)
 		if _, ok := s.linear.solve(accuracy, accuracy); !ok {
@@ -92,13 +92,8 @@ func (s *Solver) Solve(q, reward []float64, temperature float64) error {
 }
 
 // forcing returns the relative accuracy worth asking of a Newton step, given
-// how the last one shrank the residual (Eisenstat and Walker, 1996, choice 2).
-func forcing(ratio float64, last bool) float64 {
-	if last {
-		return 0
-	}
-	return min(0.1, ratio*ratio)
-}
+// how the last one shrank the residual (the rule of Eisenstat and Walker).
+func forcing(ratio float64) float64 { return min(0.1, ratio*ratio) }
 
 // improve computes Q and the softmax policy from V. It leaves TV − V as the
 // right side of the linear system, and returns its norm.
@@ -146,7 +141,7 @@ func (s *Solver) lookAhead(value []float64) {
 // prepare makes the linear system I − γΠP, or its transpose, for s.policy.
 func (s *Solver) prepare(p *pattern) {
 	s.mix(s.moves, s.policy)
-	s.linear.factor(p, s.moves, s.discount)
+	s.linear.factorise(p, s.moves, s.discount)
 }
 
 func fillNaN(dst []float64) error {

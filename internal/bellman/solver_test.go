@@ -108,6 +108,34 @@ func TestDiscountNearOne(t *testing.T) {
 	}
 }
 
+// Rewards far below 1, or far below a common offset, decide the policy all the same.
+func TestPolicyIgnoresUnitsAndOffset(t *testing.T) {
+	m := corridor(60)
+	s := NewModel(m.p, 2).NewSolver(0.99)
+	policy := func(unit, offset float64) []float64 {
+		q := floats.ScaleTo(make([]float64, len(m.reward)), unit, m.reward)
+		floats.AddConst(offset, q)
+		if err := s.Solve(q, q, 0.01*unit); err != nil {
+			t.Fatal(err)
+		}
+		_, policy := m.softmax(q, 0.01*unit)
+		return policy
+	}
+	near(t, "policy in small units", policy(1e-15, 0), policy(1, 0), 1e-10)
+	near(t, "policy under an offset", policy(1, 1e6), policy(1, 0), 1e-4)
+}
+
+func TestRelaxationConvergesAlone(t *testing.T) {
+	m := cycle(seeded(6).Perm(100))
+	s := NewModel(m.p, 2).NewSolver(0.99)
+	s.linear.shadow = make([]float64, 100) // BiCGSTAB breaks down at once
+	g := slices.Repeat([]float64{1}, 200)
+	if err := s.Tangent(g, slices.Repeat([]float64{0.5}, 200), g); err != nil {
+		t.Fatal(err)
+	}
+	near(t, "tangent", g, slices.Repeat([]float64{100}, 200), 1e-8)
+}
+
 func TestOneStateHasClosedForm(t *testing.T) {
 	m := random(1, 2, 1)
 	s, q := NewModel(m.p, 2).NewSolver(0.9), make([]float64, 2)

@@ -11,11 +11,24 @@ import (
 type pattern struct {
 	lower, upper triangle
 	diagonal     []int32
-	mirror       []int32 // for entry (i, j) of lower, the place of (j, i)
-	widest       int     // the most entries in a row
+	pairs        []pair // by ascending row
+	widest       int    // the most entries in a row
 }
 
-type triangle struct{ start, index, place []int32 }
+// triangle lists entries column by column, in the order of substitution. One
+// flat loop then solves it, with no branch that depends on the pattern.
+type triangle struct {
+	cells []cell
+	place []int32
+}
+
+type cell struct{ row, col uint32 }
+
+// pair is an entry below the diagonal whose mirror image is present too.
+type pair struct {
+	cell
+	below, above int32
+}
 
 // split returns the patterns of chain and of its transpose.
 func split(chain kernel.CSR) (forward, backward pattern) {
@@ -24,34 +37,65 @@ func split(chain kernel.CSR) (forward, backward pattern) {
 	for k := range identity {
 		identity[k] = int32(k)
 	}
-	return newPattern(chain, identity), newPattern(transpose, source)
+	return newPattern(chain, transpose, identity, source), newPattern(transpose, chain, source, identity)
 }
 
-func newPattern(m kernel.CSR, place []int32) pattern {
-	find := func(i, j int32) int32 {
-		if k, ok := slices.BinarySearch(m.Index[m.Start[i]:m.Start[i+1]], j); ok {
-			return place[int(m.Start[i])+k]
-		}
-		return int32(len(place))
-	}
-	p := pattern{lower: triangle{start: []int32{0}}, upper: triangle{start: []int32{0}}}
-	for i := range int32(m.Rows) {
-		for k := m.Start[i]; k < m.Start[i+1]; k++ {
-			switch j := m.Index[k]; {
-			case j < i:
-				p.lower.index, p.lower.place = append(p.lower.index, j), append(p.lower.place, place[k])
-				p.mirror = append(p.mirror, find(j, i))
-			case j > i:
-				p.upper.index, p.upper.place = append(p.upper.index, j), append(p.upper.place, place[k])
+// newPattern takes a matrix by rows and by columns, with the places of the entries of each.
+func newPattern(rows, cols kernel.CSR, rowPlace, colPlace []int32) pattern {
+	p := pattern{diagonal: slices.Repeat([]int32{int32(len(rowPlace))}, rows.Rows)}
+	for j := range int32(cols.Rows) {
+		row := rows.Index[rows.Start[j]:rows.Start[j+1]]
+		p.widest = max(p.widest, len(row))
+		for k := cols.Start[j]; k < cols.Start[j+1]; k++ {
+			switch i := cols.Index[k]; {
+			case i == j:
+				p.diagonal[j] = colPlace[k]
+			case i > j:
+				p.lower.add(i, j, colPlace[k])
+			default:
+				p.upper.add(i, j, colPlace[k])
+				if at, ok := slices.BinarySearch(row, i); ok {
+					p.pairs = append(p.pairs, pair{cell{uint32(j), uint32(i)}, rowPlace[int(rows.Start[j])+at], colPlace[k]})
+				}
 			}
 		}
-		p.widest = max(p.widest, int(m.Start[i+1]-m.Start[i]))
-		p.diagonal = append(p.diagonal, find(i, i))
-		p.lower.start = append(p.lower.start, int32(len(p.lower.index)))
-		p.upper.start = append(p.upper.start, int32(len(p.upper.index)))
 	}
+	slices.Reverse(p.upper.cells)
+	slices.Reverse(p.upper.place)
 	return p
 }
+
+func (t *triangle) add(row, col, place int32) {
+	t.cells, t.place = append(t.cells, cell{uint32(row), uint32(col)}), append(t.place, place)
+}
+
+// factor is a triangle with values, T.
+type factor struct {
+	cells  []cell
+	values []float64
+}
+
+// fill returns t with row i of the chain scaled by discount·inverse[i].
+func (t *triangle) fill(values, chain, inverse []float64, discount float64) factor {
+	values, place := values[:len(t.cells)], t.place[:len(t.cells)]
+	for k, c := range t.cells {
+		values[k] = discount * inverse[c.row] * chain[place[k]]
+	}
+	return factor{t.cells, values}
+}
+
+// addProduct adds Tx to dst. If dst is x, that overwrites x with (I − T)⁻¹x.
+//
+//go:noinline
+func (f *factor) addProduct(dst, x []float64) {
+	values, x := f.values[:len(f.cells)], x[:len(dst)]
+	for k, c := range f.cells {
+		dst[c.row] += values[k] * x[c.col]
+	}
+}
+
+// solve overwrites x with (I − T)⁻¹x.
+func (f *factor) solve(x []float64) { f.addProduct(x, x) }
 
 // system is the matrix A = I − γC of a chain C, written as
 //
@@ -59,10 +103,9 @@ func newPattern(m kernel.CSR, place []int32) pattern {
 //
 // with D and E diagonal and L and U strictly triangular. The right side is the
 // incomplete factorisation (D-ILU) that matches A on the diagonal. A is an
-// M-matrix, so D is positive and iterating with these factors always converges
-// (Meijerink and van der Vorst, 1977).
+// M-matrix, so D is positive and iterating with these factors always converges.
 type system struct {
-	lower, upper kernel.CSR
+	lower, upper factor
 	widest       int
 	inverse      []float64 // D⁻¹
 	excess       []float64 // E
@@ -77,79 +120,43 @@ func newSystem(states, entries int) system {
 	}
 }
 
-// factor sets a to I − γC, where C has the given pattern and values.
-func (a *system) factor(p *pattern, chain []float64, discount float64) {
-	n, inverse := len(a.inverse), a.inverse
-	lower, upper := a.storage[:len(p.mirror)], a.storage[len(p.mirror):][:len(p.upper.index)]
-	a.lower = kernel.CSR{Rows: n, Cols: n, Start: p.lower.start, Index: p.lower.index, Values: lower}
-	a.upper = kernel.CSR{Rows: n, Cols: n, Start: p.upper.start, Index: p.upper.index, Values: upper}
-	a.widest = p.widest
+// factorise sets a to I − γC, where C has the given pattern and values.
+func (a *system) factorise(p *pattern, chain []float64, discount float64) {
+	pivot := a.scratch
 	for i, place := range p.diagonal {
-		var fill float64
-		from, to := int(p.lower.start[i]), int(p.lower.start[i+1])
-		for k := from; k < to; k++ {
-			lower[k] = chain[p.lower.place[k]]
-			fill += lower[k] * chain[p.mirror[k]] * inverse[p.lower.index[k]]
-		}
-		diagonal := 1 - discount*chain[place]
-		inverse[i] = 1 / (diagonal - discount*discount*fill)
-		a.excess[i] = diagonal*inverse[i] - 2
-		scale := discount * inverse[i]
-		for k := from; k < to; k++ {
-			lower[k] *= scale
-		}
-		for k, end := int(p.upper.start[i]), int(p.upper.start[i+1]); k < end; k++ {
-			upper[k] = scale * chain[p.upper.place[k]]
-		}
+		pivot[i] = 1 - discount*chain[place]
 	}
-}
-
-// solveLower overwrites x with (I − L)⁻¹x.
-func (a *system) solveLower(x []float64) {
-	index := a.lower.Index
-	values, k := a.lower.Values[:len(index)], 0
-	for i, end := range a.lower.Start[1:][:len(x)] {
-		sum := x[i]
-		for ; k < int(end); k++ {
-			sum += values[k] * x[index[k]]
-		}
-		x[i] = sum
+	copy(a.excess, pivot)
+	for _, e := range p.pairs {
+		pivot[e.row] -= discount * discount * chain[e.below] * chain[e.above] / pivot[e.col]
 	}
-}
-
-// solveUpper overwrites x with (I − U)⁻¹x.
-func (a *system) solveUpper(x []float64) {
-	index, start := a.upper.Index, a.upper.Start[:len(x)]
-	values, k := a.upper.Values[:len(index)], len(index)-1
-	for i := len(x) - 1; i >= 0; i-- {
-		sum := x[i]
-		for first := int(start[i]); k >= first; k-- {
-			sum += values[k] * x[index[k]]
-		}
-		x[i] = sum
-	}
+	kernel.Map(kernel.Div, a.inverse, []float64{1}, pivot, nil)
+	kernel.Map(kernel.Mul, a.excess, a.excess, a.inverse, nil)
+	kernel.Map(kernel.Sub, a.excess, a.excess, []float64{2}, nil)
+	a.lower = p.lower.fill(a.storage, chain, a.inverse, discount)
+	a.upper = p.upper.fill(a.storage[len(a.lower.values):], chain, a.inverse, discount)
+	a.widest = p.widest
 }
 
 // apply sets dst to Âx, where Â = (I − L)⁻¹D⁻¹A(I − U)⁻¹ is the preconditioned
 // matrix. With t = (I − U)⁻¹x it equals t + (I − L)⁻¹(x + Et), which needs no
-// product with A (Eisenstat, 1981).
+// product with A (Eisenstat's trick).
 func (a *system) apply(dst, x []float64) {
 	t := a.scratch
-	copy(t, x)
-	copy(dst, x)
-	a.solveUpper(t)
-	kernel.MulAdd(dst, 1, a.excess, t)
-	a.solveLower(dst)
+	kernel.Map(kernel.Copy, t, x, nil, nil)
+	a.upper.solve(t)
+	kernel.Map(kernel.Mul, dst, a.excess, t, nil)
+	kernel.Axpy(dst, 1, x)
+	a.lower.solve(dst)
 	kernel.Axpy(dst, 1, t)
 }
 
 // residual sets dst to b − Ax.
 func (a *system) residual(dst, b, x []float64) {
-	a.lower.MulVec(dst, x)
-	a.upper.MulVec(a.scratch, x)
-	kernel.Axpy(dst, 1, a.scratch)
-	kernel.Axpy(dst, -2, x)
+	kernel.Map(kernel.Mul, dst, x, []float64{-2}, nil)
 	kernel.MulAdd(dst, -1, a.excess, x)
+	a.lower.addProduct(dst, x)
+	a.upper.addProduct(dst, x)
 	kernel.Map(kernel.Div, dst, dst, a.inverse, nil)
 	kernel.Axpy(dst, 1, b)
 }
