@@ -208,11 +208,11 @@ func (s isa) element(base, i reg.Register) vec {
 }
 
 func (s isa) step(name, slices string) {
-	begin(name+s.name, "func(s *Step, g *Graph, "+slices+" []Vec)")
+	begin(name+s.name, "func(s *Step, graph *Graph, "+slices+" []Vec)")
 	backward := name == "backward"
 	src, tape, total := load(field("s", "Src").Base()), load(Param("tape").Base()), s.zero()
-	index, weights := load(field("g", "Index").Base()), load(field("g", "Weights").Base())
-	step, start := Dereference(Param("s")), load(field("g", "Start").Base())
+	index, weights := load(field("graph", "Index").Base()), load(field("graph", "Weights").Base())
+	step, start := Dereference(Param("s")), load(field("graph", "Start").Base())
 	count("rows", load(Param("tape").Len()), 1, func(k reg.Register) {
 		r, sum := loadIndex(indexed(load(step.Field("Rows").Base()), k, 4)), s.zero()
 		e, last := loadIndex(indexed(start, r, 4)), loadIndex(indexed(start, r, 4).Offset(4))

@@ -164,19 +164,19 @@ rowsDone:
 	VZEROUPPER
 	RET
 
-// func forwardAVX512(s *Step, g *Graph, tape []Vec)
+// func forwardAVX512(s *Step, graph *Graph, tape []Vec)
 // Requires: AVX, AVX512F
 TEXT ·forwardAVX512(SB), NOSPLIT, $0-40
 	MOVQ   s+0(FP), AX
 	MOVQ   24(AX), AX
 	MOVQ   tape_base+16(FP), CX
 	VXORPD Y0, Y0, Y0
-	MOVQ   g+8(FP), DX
+	MOVQ   graph+8(FP), DX
 	MOVQ   24(DX), DX
-	MOVQ   g+8(FP), BX
+	MOVQ   graph+8(FP), BX
 	MOVQ   48(BX), BX
 	MOVQ   s+0(FP), SI
-	MOVQ   g+8(FP), DI
+	MOVQ   graph+8(FP), DI
 	MOVQ   (DI), DI
 	MOVQ   tape_len+24(FP), R8
 	XORQ   R9, R9
@@ -241,19 +241,19 @@ staleDone:
 	VZEROUPPER
 	RET
 
-// func backwardAVX512(s *Step, g *Graph, tape []Vec, grad []Vec)
+// func backwardAVX512(s *Step, graph *Graph, tape []Vec, grad []Vec)
 // Requires: AVX, AVX512F
 TEXT ·backwardAVX512(SB), NOSPLIT, $0-64
 	MOVQ   s+0(FP), AX
 	MOVQ   24(AX), AX
 	MOVQ   tape_base+16(FP), CX
 	VXORPD Y0, Y0, Y0
-	MOVQ   g+8(FP), DX
+	MOVQ   graph+8(FP), DX
 	MOVQ   24(DX), DX
-	MOVQ   g+8(FP), BX
+	MOVQ   graph+8(FP), BX
 	MOVQ   48(BX), BX
 	MOVQ   s+0(FP), SI
-	MOVQ   g+8(FP), DI
+	MOVQ   graph+8(FP), DI
 	MOVQ   (DI), DI
 	MOVQ   tape_len+24(FP), R8
 	XORQ   R9, R9
@@ -493,7 +493,7 @@ rowsDone:
 	VZEROUPPER
 	RET
 
-// func forwardAVX2(s *Step, g *Graph, tape []Vec)
+// func forwardAVX2(s *Step, graph *Graph, tape []Vec)
 // Requires: AVX, FMA3
 TEXT ·forwardAVX2(SB), NOSPLIT, $0-40
 	MOVQ   s+0(FP), AX
@@ -501,12 +501,12 @@ TEXT ·forwardAVX2(SB), NOSPLIT, $0-40
 	MOVQ   tape_base+16(FP), CX
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
-	MOVQ   g+8(FP), DX
+	MOVQ   graph+8(FP), DX
 	MOVQ   24(DX), DX
-	MOVQ   g+8(FP), BX
+	MOVQ   graph+8(FP), BX
 	MOVQ   48(BX), BX
 	MOVQ   s+0(FP), SI
-	MOVQ   g+8(FP), DI
+	MOVQ   graph+8(FP), DI
 	MOVQ   (DI), DI
 	MOVQ   tape_len+24(FP), R8
 	XORQ   R9, R9
@@ -581,7 +581,7 @@ staleDone:
 	VZEROUPPER
 	RET
 
-// func backwardAVX2(s *Step, g *Graph, tape []Vec, grad []Vec)
+// func backwardAVX2(s *Step, graph *Graph, tape []Vec, grad []Vec)
 // Requires: AVX, FMA3
 TEXT ·backwardAVX2(SB), NOSPLIT, $0-64
 	MOVQ   s+0(FP), AX
@@ -589,12 +589,12 @@ TEXT ·backwardAVX2(SB), NOSPLIT, $0-64
 	MOVQ   tape_base+16(FP), CX
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
-	MOVQ   g+8(FP), DX
+	MOVQ   graph+8(FP), DX
 	MOVQ   24(DX), DX
-	MOVQ   g+8(FP), BX
+	MOVQ   graph+8(FP), BX
 	MOVQ   48(BX), BX
 	MOVQ   s+0(FP), SI
-	MOVQ   g+8(FP), DI
+	MOVQ   graph+8(FP), DI
 	MOVQ   (DI), DI
 	MOVQ   tape_len+24(FP), R8
 	XORQ   R9, R9

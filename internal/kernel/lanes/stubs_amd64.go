@@ -14,10 +14,10 @@ func dotsAVX512(dst []float64, a Rows, b Rows, c Rows, width int)
 func accumulateAVX512(dst Rows, scale []float64, a Rows, b Rows, width int)
 
 //go:noescape
-func forwardAVX512(s *Step, g *Graph, tape []Vec)
+func forwardAVX512(s *Step, graph *Graph, tape []Vec)
 
 //go:noescape
-func backwardAVX512(s *Step, g *Graph, tape []Vec, grad []Vec)
+func backwardAVX512(s *Step, graph *Graph, tape []Vec, grad []Vec)
 
 //go:noescape
 func productsAVX2(dst []float64, sums []float64, a Rows, b Rows, width int)
@@ -29,7 +29,7 @@ func dotsAVX2(dst []float64, a Rows, b Rows, c Rows, width int)
 func accumulateAVX2(dst Rows, scale []float64, a Rows, b Rows, width int)
 
 //go:noescape
-func forwardAVX2(s *Step, g *Graph, tape []Vec)
+func forwardAVX2(s *Step, graph *Graph, tape []Vec)
 
 //go:noescape
-func backwardAVX2(s *Step, g *Graph, tape []Vec, grad []Vec)
+func backwardAVX2(s *Step, graph *Graph, tape []Vec, grad []Vec)

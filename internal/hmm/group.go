@@ -1,0 +1,115 @@
+package hmm
+
+import (
+	"slices"
+
+	"github.com/gradus-go/gradus/internal/kernel/lanes"
+)
+
+// A column of beliefs has two rows past the model's own, at these offsets.
+const (
+	zeroRow   = iota // always zero: padding entries read it
+	sourceRow        // feeds the first step in either direction
+	extraRows
+)
+
+// adjacency lists each row's edges, padded so that most rows have equally many and the
+// processor predicts the loop over them.
+type adjacency struct {
+	start, index []int32
+	entry        []int32 // −1 for padding
+}
+
+// newAdjacency lists the edges that leave each row, or those that enter it.
+func newAdjacency(m *model, entering bool) adjacency {
+	rows := make([][]edge, len(m.state))
+	for _, e := range m.edges {
+		if entering {
+			e.from, e.to = e.to, e.from
+		}
+		rows[e.from] = append(rows[e.from], e)
+	}
+	degrees := make([]int, len(rows))
+	for r := range rows {
+		degrees[r] = len(rows[r])
+	}
+	slices.Sort(degrees)
+	degree := min(degrees[len(rows)*9/10], 2*len(m.edges)/len(rows))
+	a := adjacency{start: []int32{0}}
+	for _, edges := range rows {
+		for k := range max(len(edges), degree) {
+			e := edge{to: int32(len(rows) + zeroRow), entry: -1}
+			if k < len(edges) {
+				e = edges[k]
+			}
+			a.index, a.entry = append(a.index, e.to), append(a.entry, e.entry)
+		}
+		a.start = append(a.start, int32(len(a.index)))
+	}
+	return a
+}
+
+func (a adjacency) graph() lanes.Graph {
+	return lanes.Graph{Start: a.start, Index: a.index, Weights: make([]lanes.Vec, len(a.index))}
+}
+
+// group holds the parameters of up to lanes.Width types, one in each lane.
+type group struct {
+	first, types      int
+	entering, leaving lanes.Graph
+	initial, final    lanes.Graph // one edge from the source to each row, weighing μ and 1
+	mass              lanes.Vec   // Σμ
+	factors           []lanes.Vec // the distinct vectors of emissions
+	factor            [][]int32   // [symbol][row]: the place in factors
+}
+
+func newGroup(m *model, first int, entering, leaving adjacency) group {
+	g := group{first: first, types: min(lanes.Width, m.Types-first), entering: entering.graph(), leaving: leaving.graph()}
+	rows := len(m.state)
+	fan := adjacency{start: make([]int32, rows+1), index: slices.Repeat([]int32{int32(rows + sourceRow)}, rows)}
+	g.initial, g.final = fan.graph(), fan.graph()
+	for row, state := range m.state {
+		fan.start[row+1] = int32(row + 1)
+		g.initial.Weights[row], g.final.Weights[row] = g.gather(m.Fixed.Initial, m.States, int(state)), allOnes
+		for lane, v := range g.initial.Weights[row] {
+			g.mass[lane] += v
+		}
+	}
+	place := map[lanes.Vec]int32{}
+	for symbol := range m.Symbols {
+		factor := make([]int32, rows)
+		for row, state := range m.state {
+			v := g.gather(m.Fixed.Emissions, m.States*m.Symbols, int(state)*m.Symbols+symbol)
+			k, ok := place[v]
+			if !ok {
+				k = int32(len(g.factors))
+				place[v], g.factors = k, append(g.factors, v)
+			}
+			factor[row] = k
+		}
+		g.factor = append(g.factor, factor)
+	}
+	return g
+}
+
+var allOnes = lanes.Vec{1, 1, 1, 1, 1, 1, 1, 1}
+
+// gather returns element k of each type's part of x, whose parts have the given size.
+func (g *group) gather(x []float64, size, k int) (v lanes.Vec) {
+	for lane := range g.types {
+		v[lane] = x[(g.first+lane)*size+k]
+	}
+	return v
+}
+
+// load sets the weights of an adjacency's edges from transitions, which has so many entries a type.
+func (g *group) load(weights []lanes.Vec, a *adjacency, transitions []float64, entries int) {
+	for lane := range g.types {
+		values := transitions[(g.first+lane)*entries:]
+		for k, entry := range a.entry {
+			if entry >= 0 {
+				weights[k][lane] = values[entry]
+			}
+		}
+	}
+}

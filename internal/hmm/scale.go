@@ -1,0 +1,41 @@
+package hmm
+
+import "math"
+
+// A belief is rescaled when its total leaves this range.
+const (
+	smallTotal = 0x1p-64
+	largeTotal = 0x1p64
+)
+
+func inRange(total float64) bool { return total >= smallTotal && total <= largeTotal }
+
+// rescaling returns the exact factor 2⁻ᵉ that brings total near 1. It is 1 for zero, NaN and ±Inf.
+func rescaling(total float64) (factor float64, e int) {
+	_, e = math.Frexp(total)
+	e = max(-1000, min(e, 1000))
+	return math.Float64frombits(uint64(1023-e) << 52), e
+}
+
+// weight returns the cotangent of a likelihood, given that of its logarithm.
+// Where the likelihood is zero, Batch.Backward has the last word.
+func weight(cotangent, likelihood float64) float64 {
+	if cotangent == 0 || likelihood == 0 {
+		return 0
+	}
+	return cotangent / likelihood
+}
+
+// magnitudes tracks how far nonzero numbers stray from 1. It starts as {1, 1}.
+type magnitudes struct{ least, most float64 }
+
+func (m *magnitudes) include(x float64) {
+	if x < m.least && x > 0 {
+		m.least = x
+	} else if x > m.most {
+		m.most = x
+	}
+}
+
+// bits returns the binary orders of magnitude between the extremes.
+func (m magnitudes) bits() float64 { return math.Log2(m.most) - math.Log2(m.least) }

@@ -1,0 +1,101 @@
+package hmm
+
+import (
+	"github.com/gradus-go/gradus/internal/kernel"
+	"github.com/gradus-go/gradus/internal/kernel/lanes"
+)
+
+// transition multiplies padded rows by a transition matrix T, whose layout it decides.
+type transition interface {
+	// size returns the length of a matrix.
+	size() int
+	// slot returns the place of an edge in T and in Tᵀ.
+	slot(edge int) (direct, transposed int)
+	// multiply sets dst to src·T, or to src·Tᵀ, for which matrix must be the transposed copy.
+	multiply(dst, src, matrix []float64, transposed bool)
+	// addOuter adds fromᵀ·to to matrix.
+	addOuter(matrix, from, to []float64)
+}
+
+// Costs are in rough nanoseconds for value and gradient. Only their ratios matter.
+const (
+	denseEntryCost  = 0.08 // one entry of a dense matrix, for one row
+	sparseEntryCost = 2.5  // one edge, for one row
+	elementCost     = 0.5  // one element of a row, outside matrix products
+	nodeCost        = 15   // one row, whatever its width
+)
+
+// width returns the padded length of a row of beliefs.
+func (m *model) width() int { return lanes.Pad(len(m.state)) }
+
+// transition returns the cheaper layout, and the cost of a trie's node under it.
+func (m *model) transition() (transition, float64) {
+	width := float64(m.width())
+	base := nodeCost + elementCost*width
+	dense, sparse := denseEntryCost*width*width, sparseEntryCost*float64(len(m.edges))
+	if dense <= sparse+base {
+		return denseTransition{m.edges, len(m.state), m.width()}, base + dense
+	}
+	return sparseTransition{m.edges, m.width()}, base + sparse
+}
+
+type denseTransition struct {
+	edges         []edge
+	states, width int
+}
+
+func (d denseTransition) size() int { return d.states * d.width }
+
+func (d denseTransition) slot(edge int) (direct, transposed int) {
+	from, to := int(d.edges[edge].from), int(d.edges[edge].to)
+	return from*d.width + to, to*d.width + from
+}
+
+func (d denseTransition) padded(x []float64) kernel.Matrix {
+	return kernel.RowMajor(x, len(x)/d.width, d.width)
+}
+
+func (d denseTransition) unpadded(x []float64) kernel.Matrix {
+	m := d.padded(x)
+	m.Cols = d.states
+	return m
+}
+
+func (d denseTransition) multiply(dst, src, matrix []float64, _ bool) {
+	kernel.Gemm(d.padded(dst), d.unpadded(src), d.padded(matrix), false)
+}
+
+func (d denseTransition) addOuter(matrix, from, to []float64) {
+	kernel.Gemm(d.padded(matrix), d.unpadded(from).T(), d.padded(to), true)
+}
+
+type sparseTransition struct {
+	edges []edge
+	width int
+}
+
+func (s sparseTransition) size() int { return len(s.edges) }
+
+func (s sparseTransition) slot(edge int) (direct, transposed int) { return edge, edge }
+
+func (s sparseTransition) multiply(dst, src, matrix []float64, transposed bool) {
+	clear(dst)
+	for at := 0; at < len(dst); at += s.width {
+		out, in := dst[at:], src[at:]
+		for k, e := range s.edges {
+			if transposed {
+				e.from, e.to = e.to, e.from
+			}
+			out[e.to] += in[e.from] * matrix[k]
+		}
+	}
+}
+
+func (s sparseTransition) addOuter(matrix, from, to []float64) {
+	for at := 0; at < len(from); at += s.width {
+		a, b := from[at:], to[at:]
+		for k, e := range s.edges {
+			matrix[k] += a[e.from] * b[e.to]
+		}
+	}
+}
