@@ -1,0 +1,150 @@
+package solvers
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat/distuv"
+)
+
+const (
+	firstTest     = 300  // the fewest iterations after which a sampled search ends by itself
+	fewestSamples = 20   // below this, a window says too little about the noise
+	testLevel     = 0.01 // the chance that noise alone fails the test
+)
+
+// averaging is the search for a minimum with sampled gradients. It cuts the
+// iterations into windows that double in length, and tests the mean of each.
+type averaging struct {
+	f         Objective
+	set       shape
+	move      Step
+	tolerance float64
+
+	at        *Point
+	iteration int
+	ends      []int // the iterations at which the remaining windows end, the next last
+	window    *window
+	startSize float64
+	scale     float64 // the largest gradient seen, up to 1
+	work      []float64
+}
+
+// A window accumulates the iterates of one stretch of a run.
+type window struct {
+	count        float64
+	mean         *Point
+	previous     []float64 // the last gradient
+	jitter       []float64 // Σ(g − previous)², a measure of noise that a trend does not inflate
+	lower, upper []float64 // the range of x over the window's second half
+}
+
+func newAveraging(f Objective, x []float64, s *Settings) (*averaging, error) {
+	at, move, err := begin(f, x, s)
+	if err != nil {
+		return nil, err
+	}
+	a := &averaging{f: f, set: shapeOf(s.Set), move: move, tolerance: s.Tolerance, at: at, startSize: size(x), work: make([]float64, len(x))}
+	end := s.MaxIterations
+	for ; end/2 >= firstTest; end /= 2 {
+		a.ends = append(a.ends, end)
+	}
+	a.ends = append(a.ends, end, end/2)
+	a.scale = min(1, normInf(at.Grad))
+	a.openWindow()
+	return a, nil
+}
+
+func (a *averaging) end() int { return a.ends[len(a.ends)-1] }
+
+func (a *averaging) openWindow() {
+	n := len(a.at.X)
+	a.window = &window{
+		mean: newPoint(n), previous: slices.Clone(a.at.Grad), jitter: make([]float64, n),
+		lower: slices.Clone(a.at.X), upper: slices.Clone(a.at.X),
+	}
+	a.window.mean.copyFrom(a.at)
+}
+
+func (w *window) add(p *Point, firstHalf bool) {
+	w.count++
+	w.mean.Value += (p.Value - w.mean.Value) / w.count
+	for i, g := range p.Grad {
+		w.mean.X[i] += (p.X[i] - w.mean.X[i]) / w.count
+		w.mean.Grad[i] += (g - w.mean.Grad[i]) / w.count
+		w.jitter[i] += (g - w.previous[i]) * (g - w.previous[i])
+		w.lower[i], w.upper[i] = min(w.lower[i], p.X[i]), max(w.upper[i], p.X[i])
+	}
+	copy(w.previous, p.Grad)
+	if firstHalf {
+		copy(w.lower, p.X)
+		copy(w.upper, p.X)
+	}
+}
+
+func (a *averaging) residual(p *Point) float64 {
+	return normInf(gradientMap(a.work, a.set, p.X, 1, p.Grad))
+}
+
+func (a *averaging) current() Progress {
+	return Progress{X: a.at.X, Value: a.at.Value, Residual: a.residual(a.window.mean)}
+}
+
+func (a *averaging) step() error {
+	if a.iteration == a.end() {
+		a.ends = a.ends[:len(a.ends)-1]
+		a.openWindow()
+	}
+	if err := finiteOr(finiteOr(a.move(a.at), a.at.X), a.at.Grad); err != nil {
+		return err
+	}
+	a.iteration++
+	a.scale = min(1, max(a.scale, normInf(a.at.Grad)))
+	a.window.add(a.at, a.iteration <= a.end()-a.end()/4)
+	return nil
+}
+
+func (a *averaging) verdict(last bool) Status {
+	due := a.iteration == a.end() && (last || a.iteration >= firstTest)
+	switch {
+	case size(a.at.X) > farAway*a.startSize:
+		return Diverged
+	case due && a.window.count >= fewestSamples && a.settled():
+		return Converged
+	}
+	return running
+}
+
+// settled reports whether the window's mean gradient is, within its sampling
+// error, one that holds the mean iterate in place.
+func (a *averaging) settled() bool {
+	w, n := a.window, len(a.at.X)
+	t := 1 / max(a.scale, 1e-300)
+	z := distuv.UnitNormal.Quantile(1 - testLevel/2/float64(n)) // Bonferroni
+	allowed := make([]float64, n)
+	for i, jitter := range w.jitter {
+		allowed[i] = t*z*math.Sqrt(jitter/2)/w.count + a.tolerance
+	}
+	levelWeights(allowed, a.set)
+	for i, r := range gradientMap(a.work, a.set, w.mean.X, t, w.mean.Grad) {
+		// Noise keeps the iterates bouncing off a bound that blocks the gradient.
+		if blocked := math.Abs(r) < t*math.Abs(w.mean.Grad[i])/2; blocked {
+			allowed[i] += (w.upper[i] - w.lower[i]) / 2
+		}
+		if !(math.Abs(r) <= allowed[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+// best returns the mean iterate with a new sample of its value, and never the luckiest one seen.
+func (a *averaging) best() *Result {
+	mean := a.window.mean
+	r := &Result{X: slices.Clone(mean.X), Value: mean.Value, Residual: a.residual(mean)}
+	a.set.project(r.X)
+	if value, err := a.f(nil, r.X); err == nil {
+		r.Value = value
+	}
+	return r
+}

@@ -1,0 +1,4 @@
+package solvers
+
+// A GameMethod takes the steps of [Equilibrium].
+type GameMethod int

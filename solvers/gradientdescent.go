@@ -1,0 +1,43 @@
+package solvers
+
+import (
+	"cmp"
+	"fmt"
+
+	"gonum.org/v1/gonum/floats"
+)
+
+// GradientDescent is projected gradient descent, x ← P(x − t∇f).
+type GradientDescent struct {
+	// Step is the fixed length t, shortened only where f cannot be evaluated.
+	// If it is zero, t is found by a line search that starts from its last value.
+	Step float64
+}
+
+func (m GradientDescent) searchesLine() bool { return m.Step == 0 }
+
+// Begin implements [Method].
+func (m GradientDescent) Begin(f Objective, set Set, n int) (Step, error) {
+	if err := checkStep("GradientDescent", m.Step, n); err != nil {
+		return nil, err
+	}
+	direction := make([]float64, n)
+	if m.Step > 0 {
+		trial := newPoint(n)
+		return func(p *Point) error {
+			return backOff(p, trial, f, shapeOf(set), floats.ScaleTo(direction, -m.Step, p.Grad))
+		}, nil
+	}
+	line, t := newLineSearch(f, set, n), 0.0
+	return func(p *Point) (err error) {
+		t, err = line.gradientStep(p, direction, cmp.Or(1.25*t, firstLength(p)))
+		return err
+	}, nil
+}
+
+func checkStep(method string, step float64, n int) error {
+	if step < 0 || !isFinite(step) || n < 1 {
+		return fmt.Errorf("solvers: %s has Step %g for %d variables: both must be positive and finite", method, step, n)
+	}
+	return nil
+}

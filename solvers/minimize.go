@@ -1,0 +1,130 @@
+package solvers
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// An Objective returns the value at x and, unless grad is nil, writes the
+// gradient there. It must neither change nor keep x.
+type Objective = func(grad, x []float64) (float64, error)
+
+// A Point is a position with the objective's value and gradient there.
+type Point struct {
+	X, Grad []float64
+	Value   float64
+}
+
+// A Method takes the steps of [Minimize], which does all the rest.
+type Method interface {
+	// Begin prepares a run on n variables. The set is never nil, and f
+	// returns an error wherever its value or gradient is not finite.
+	Begin(f Objective, set Set, n int) (Step, error)
+}
+
+// A Step moves p to another point of the set and evaluates the objective there.
+// If it finds none, it leaves p as it was and may return the reason.
+type Step func(p *Point) error
+
+func newPoint(n int) *Point { return &Point{X: make([]float64, n), Grad: make([]float64, n)} }
+
+func (p *Point) copyFrom(q *Point) {
+	copy(p.X, q.X)
+	copy(p.Grad, q.Grad)
+	p.Value = q.Value
+}
+
+func (p *Point) evaluate(f Objective) (err error) {
+	p.Value, err = f(p.Grad, p.X)
+	return err
+}
+
+// Minimize finds a local minimum of f from start, which it does not change.
+// An error, NaN or infinity from f is an error at the start; elsewhere the
+// method backs away from it.
+//
+// With P the projection onto the set, a point has converged when
+//
+//	‖x − P(x − ∇f)‖∞ ≤ Tolerance   and   ‖x − P(x − ∇f/L)‖∞ ≤ Tolerance·max(1, ‖x‖∞),
+//
+// where L is the curvature measured along the gradient, so that scaling f down
+// does not fake convergence. Where rounding stops all progress, either test is
+// enough, the first if the second holds to a thousand times the tolerance.
+// With constraints, f is the Lagrangian and |min(λ, −g)| is within tolerance too.
+//
+// A sampled solve averages the latter half of its iterates, and has converged when
+// no coordinate of their mean projected gradient differs from zero at the 1% level.
+// It is tested at MaxIterations and at its halves, down to 300 iterations.
+func Minimize(ctx context.Context, f Objective, start []float64, settings *Settings) (*Result, error) {
+	s, err := settings.checked(start)
+	if err != nil {
+		return nil, err
+	}
+	if f == nil {
+		return nil, errors.New("solvers: the objective is nil")
+	}
+	if err := cmp.Or(s.completeForMinimum(), s.Constraints.check()); err != nil {
+		return nil, err
+	}
+	d := &driver{ctx: ctx, Settings: s}
+	f = d.guard(f)
+	return d.multistart(s.Set, start, false, func(x []float64) (search, error) {
+		switch {
+		case s.Sampled:
+			return newAveraging(f, x, s)
+		case s.Constraints.count() > 0:
+			return newLagrangian(f, x, s)
+		}
+		return newDescent(f, x, s)
+	})
+}
+
+func (s *Settings) completeForMinimum() error {
+	if s.Set == nil {
+		s.Set = Box{}
+	}
+	if m, ok := s.Method.(interface{ searchesLine() bool }); ok && s.Sampled && m.searchesLine() {
+		return errors.New("solvers: a line search cannot compare sampled values: use Adam, or GradientDescent with a Step")
+	}
+	switch s.Method.(type) {
+	case Adam, *Adam:
+		s.Sampled = true
+	}
+	if !s.Sampled {
+		s.complete(LBFGS{}, 1e-9, 10_000)
+		return nil
+	}
+	if s.Constraints.count() > 0 {
+		return errors.New("solvers: Constraints need exact gradients: state them as a Set, or freeze the sample and use LBFGS")
+	}
+	s.complete(Adam{}, 1e-3, 16*firstTest)
+	return nil
+}
+
+func (s *Settings) complete(method Method, tolerance float64, iterations int) {
+	if s.Method == nil {
+		s.Method = method
+	}
+	s.Tolerance = cmp.Or(s.Tolerance, tolerance)
+	s.MaxIterations = cmp.Or(s.MaxIterations, iterations)
+}
+
+// begin evaluates f at x and prepares the method's steps from there.
+func begin(f Objective, x []float64, s *Settings) (*Point, Step, error) {
+	step, err := s.Method.Begin(f, s.Set, len(x))
+	if err != nil {
+		return nil, nil, err
+	}
+	p := &Point{X: slices.Clone(x), Grad: make([]float64, len(x))}
+	if err := p.evaluate(f); err != nil {
+		return nil, nil, startError(err)
+	}
+	return p, step, nil
+}
+
+func startError(err error) error {
+	return fmt.Errorf("solvers: cannot evaluate at the start; choose another: %w", err)
+}

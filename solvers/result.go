@@ -1,0 +1,67 @@
+package solvers
+
+import (
+	"errors"
+	"fmt"
+)
+
+// ErrNotConverged is wrapped by the error of a solve that ended, uncancelled, short of its tolerance.
+var ErrNotConverged = errors.New("not converged")
+
+// A Result is the best point that a solve found.
+type Result struct {
+	X           []float64
+	Value       float64   // the objective or its Score at X; zero for a game
+	Multipliers []float64 // λ ≥ 0, one for each constraint
+	// Residual is the KKT residual: the largest magnitude in x − P(x − ∇f − Jgᵀλ)
+	// and min(λ, −g), where P projects onto the set.
+	Residual float64
+	Status   Status
+
+	Start       int // the run that found X, from 0
+	Iterations  int // steps of that run
+	Evaluations int // calls of the objective or pseudo-gradient, over all runs
+}
+
+// Status says why a solve ended.
+type Status int
+
+// The ways in which a solve ends. Only Converged comes with a nil error.
+const (
+	Converged      Status = iota + 1 // the tolerance was met
+	IterationLimit                   // MaxIterations steps were taken
+	Stalled                          // steps no longer make progress
+	Diverged                         // the iterates or the value ran off to infinity
+	Infeasible                       // no point that meets the constraints was found
+	Canceled                         // the context ended
+)
+
+// running is the status of a solve that has not ended.
+const running Status = 0
+
+var statusText = map[Status]struct{ name, remedy string }{
+	Converged:      {name: "converged"},
+	IterationLimit: {"iteration limit", "allow more iterations, or go on from the best point"},
+	Stalled:        {"stalled", "check the gradient, and smooth any kink or loosen the tolerance"},
+	Diverged:       {"diverged", "the problem may be unbounded: confine the variables, or shorten a fixed step"},
+	Infeasible:     {"infeasible", "check that the constraints can hold together, or start where they do"},
+	Canceled:       {name: "canceled"},
+}
+
+// String returns the status in lower-case words.
+func (s Status) String() string {
+	if text, ok := statusText[s]; ok {
+		return text.name
+	}
+	return fmt.Sprintf("Status(%d)", int(s))
+}
+
+// shortfall is the error of a run that ended short of its tolerance.
+func (r *Result) shortfall(cause error) error {
+	err := fmt.Errorf("solvers: %w (%v) after %d iterations, with residual %.3g: %s",
+		ErrNotConverged, r.Status, r.Iterations, r.Residual, statusText[r.Status].remedy)
+	if cause != nil {
+		err = fmt.Errorf("%w; the last step met: %w", err, cause)
+	}
+	return err
+}
