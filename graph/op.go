@@ -1,0 +1,134 @@
+package graph
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/gradus-go/gradus/internal/fuse"
+	"github.com/gradus-go/gradus/internal/kernel"
+)
+
+// Op is a pure function of tensors, with its derivative. Equal Op values applied to the same
+// arguments are computed once. Package optest checks an Op's derivative.
+type Op interface {
+	// String names the op in messages.
+	String() string
+
+	// Shape returns the shape of the result, or says why the arguments do not fit.
+	Shape(args []Shape) (Shape, error)
+
+	// Kernel returns the function that computes the result. It is called once for each use of the
+	// op in a program, so the function may keep scratch space.
+	Kernel(args []Shape) Kernel
+
+	// VJP returns, for each argument, the cotangent gᵀ·∂result/∂arg in that argument's shape.
+	// Entries that are not wanted may be nil. A wanted entry that is nil is an error: where the
+	// derivative is zero, say so with Zeros.
+	VJP(g, result *Expr, args []*Expr, wanted []bool) []*Expr
+}
+
+// Kernel writes every element of dst. It neither changes args nor keeps them.
+type Kernel = func(dst []float64, args [][]float64) error
+
+// Apply returns the expression op(args...).
+func Apply(op Op, args ...*Expr) *Expr {
+	if bad := failed(args...); bad != nil {
+		return bad
+	}
+	if op == nil || len(args) == 0 {
+		return Errorf("Apply needs an op and at least one argument")
+	}
+	var shape Shape
+	err := recovered(func() (err error) {
+		shape, err = op.Shape(shapesOf(args))
+		return err
+	})
+	if err == nil {
+		err = shape.check()
+	}
+	if err != nil {
+		return Errorf("%v: %w", op, err)
+	}
+	varies := slices.ContainsFunc(args, func(a *Expr) bool { return a.varies })
+	return &Expr{op: op, args: slices.Clone(args), shape: slices.Clone(shape), varies: varies, origin: here()}
+}
+
+func shapesOf(exprs []*Expr) []Shape {
+	shapes := make([]Shape, len(exprs))
+	for i, e := range exprs {
+		shapes[i] = e.Shape()
+	}
+	return shapes
+}
+
+// kernel returns the kernel of e's op, with failures and panics turned into errors that name it.
+func (e *Expr) kernel(states []any) (k Kernel, state any) {
+	var inner Kernel
+	broken := e.guard(func() error {
+		if sharer, ok := e.op.(fuse.Sharer); ok {
+			inner, state = sharer.SharedKernel(states)
+		} else {
+			inner = e.op.Kernel(shapesOf(e.args))
+		}
+		return nil
+	})
+	return func(dst []float64, args [][]float64) error {
+		if broken != nil {
+			return broken
+		}
+		return e.guard(func() error { return inner(dst, args) })
+	}, state
+}
+
+func (e *Expr) guard(do func() error) error {
+	if err := recovered(do); err != nil {
+		return fmt.Errorf("%s: %v: %w", e.where(), e.op, err)
+	}
+	return nil
+}
+
+// recovered turns a panic in a user's op, or in gorgonia, into an error.
+func recovered(do func() error) (err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("panic: %v", r)
+		}
+	}()
+	return do()
+}
+
+// accumulate adds the cotangents that meet where an expression is used twice.
+type accumulate struct{}
+
+func (accumulate) String() string                    { return "Add" }
+func (accumulate) Form() fuse.Form                   { return fuse.Form{Kind: fuse.Map, Code: kernel.Add} }
+func (accumulate) Shape(args []Shape) (Shape, error) { return args[0], nil }
+func (a accumulate) Kernel(args []Shape) Kernel      { return fuse.Plain(a.Form(), args[0], args) }
+
+func (accumulate) VJP(g, _ *Expr, _ []*Expr, _ []bool) []*Expr { return []*Expr{g, g} }
+
+// plus returns a + b for equal shapes, where a may be nil.
+func plus(a, b *Expr) *Expr {
+	switch {
+	case a == nil || a.isZero():
+		return b
+	case b.isZero():
+		return a
+	}
+	return Apply(accumulate{}, a, b)
+}
+
+// zeros broadcasts the constant 0.
+type zeros struct{ shape Shape }
+
+func (zeros) String() string                 { return "Zeros" }
+func (zeros) Form() fuse.Form                { return fuse.Form{Kind: fuse.Map, Code: kernel.Copy} }
+func (z zeros) Shape([]Shape) (Shape, error) { return z.shape, nil }
+func (z zeros) Kernel(args []Shape) Kernel   { return fuse.Plain(z.Form(), z.shape, args) }
+
+func (zeros) VJP(_, _ *Expr, _ []*Expr, _ []bool) []*Expr { return []*Expr{Zeros()} }
+
+func (e *Expr) isZero() bool {
+	_, ok := e.op.(zeros)
+	return ok
+}

@@ -1,0 +1,128 @@
+package ops
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/gradus-go/gradus/graph"
+	"github.com/gradus-go/gradus/internal/fuse"
+	"github.com/gradus-go/gradus/internal/kernel"
+)
+
+// Sum adds along the axes, or along all if none is given. Like the other reductions, it drops them.
+func Sum(x *graph.Expr, axes ...int) *graph.Expr { return along("Sum", x, axes, sumTo) }
+
+// Mean averages along the axes, or along all if none is given.
+func Mean(x *graph.Expr, axes ...int) *graph.Expr {
+	return along("Mean", x, axes, func(x *graph.Expr, kept graph.Shape) *graph.Expr {
+		return Div(sumTo(x, kept), graph.Scalar(float64(x.Size())/float64(kept.Size())))
+	})
+}
+
+// Max returns the largest element along the axes, or along all. Ties share the gradient equally.
+func Max(x *graph.Expr, axes ...int) *graph.Expr { return along("Max", x, axes, maxTo) }
+
+// Min returns the smallest element along the axes, or along all. Ties share the gradient equally.
+func Min(x *graph.Expr, axes ...int) *graph.Expr { return Neg(along("Min", Neg(x), axes, maxTo)) }
+
+// Prod multiplies along the axes, or along all. It never divides, so zeros have exact derivatives.
+func Prod(x *graph.Expr, axes ...int) *graph.Expr {
+	return along("Prod", x, axes, func(x *graph.Expr, kept graph.Shape) *graph.Expr {
+		if x.Size() == 0 {
+			return Broadcast(graph.Scalar(1), kept...)
+		}
+		for axis, length := range x.Shape() {
+			if length != kept[axis] {
+				x = halvingProduct(x, axis, length)
+			}
+		}
+		return x
+	})
+}
+
+func halvingProduct(x *graph.Expr, axis, length int) *graph.Expr {
+	if length == 1 {
+		return x
+	}
+	half := length / 2
+	product := halvingProduct(Mul(Slice(x, axis, 0, half), Slice(x, axis, half, 2*half)), axis, half)
+	if length%2 == 1 {
+		product = Mul(product, Slice(x, axis, length-1, length))
+	}
+	return product
+}
+
+const normName = "Norm"
+
+// Norm returns the Euclidean length along the axes, or along all. Its gradient at zero is zero.
+func Norm(x *graph.Expr, axes ...int) *graph.Expr {
+	return each(normName, kernel.Sqrt, func(p point) *graph.Expr {
+		return keepIf(p.y, halfOverRoot(p))
+	}).of(along(normName, Square(x), axes, sumTo))
+}
+
+// along checks the axes, reduces x to a shape that has 1 on them, and drops them.
+func along(op string, x *graph.Expr, axes []int, reduce func(*graph.Expr, graph.Shape) *graph.Expr) *graph.Expr {
+	if bad := failed(x); bad != nil {
+		return bad
+	}
+	reduced := slices.Repeat([]bool{len(axes) == 0}, len(x.Shape()))
+	for _, given := range axes {
+		axis, bad := findAxis(op, x, given)
+		if bad != nil {
+			return bad
+		}
+		if reduced[axis] {
+			return graph.Errorf("%s: axis %d of shape %v is given twice", op, axis, x.Shape())
+		}
+		reduced[axis] = true
+	}
+	kept, remaining := x.Shape(), graph.Shape{}
+	for axis := range kept {
+		if reduced[axis] {
+			kept[axis] = 1
+		} else {
+			remaining = append(remaining, kept[axis])
+		}
+	}
+	return Reshape(reduce(x, kept), remaining...)
+}
+
+// sumTo is the adjoint of broadcasting from a shape.
+func sumTo(x *graph.Expr, shape graph.Shape) *graph.Expr {
+	if x.Err() != nil || slices.Equal(x.Shape(), shape) {
+		return x
+	}
+	kept := append(slices.Repeat(graph.Shape{1}, len(x.Shape())-len(shape)), shape...)
+	return Reshape(graph.Apply(reduction{"Sum", kernel.Add, kept}, x), shape...)
+}
+
+func maxTo(x *graph.Expr, kept graph.Shape) *graph.Expr {
+	return graph.Apply(reduction{"Max", kernel.Max, kept}, x)
+}
+
+// reduction folds the axes on which kept has length 1.
+type reduction struct {
+	name string
+	code kernel.Code
+	kept graph.Shape
+}
+
+func (r reduction) String() string                         { return r.name }
+func (r reduction) Form() fuse.Form                        { return fuse.Form{Kind: fuse.Reduce, Code: r.code} }
+func (r reduction) Kernel(args []graph.Shape) graph.Kernel { return plain(r, args) }
+
+func (r reduction) Shape(args []graph.Shape) (graph.Shape, error) {
+	if r.code == kernel.Max && args[0].Size() == 0 && r.kept.Size() > 0 {
+		return nil, errors.New("there is no element to choose")
+	}
+	return r.kept, nil
+}
+
+func (r reduction) VJP(g, y *graph.Expr, args []*graph.Expr, _ []bool) []*graph.Expr {
+	if r.code == kernel.Add {
+		return []*graph.Expr{Broadcast(g, args[0].Shape()...)}
+	}
+	ties := Equal(args[0], y)
+	return []*graph.Expr{times(ties, over(g, sumTo(ties, r.kept)))}
+}
