@@ -29,7 +29,7 @@ type driver struct {
 	ctx context.Context
 	*Settings
 	evaluations int
-	stepping bool // false while a start is evaluated
+	stepping    bool // false while a start is evaluated
 }
 
 // run steps s until it ends.

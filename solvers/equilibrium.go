@@ -1,4 +1,95 @@
 package solvers
 
-// A GameMethod takes the steps of [Equilibrium].
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+)
+
+// A Game is given by the first-order conditions of players who minimise costs.
+// Each function writes to dst, which it receives zeroed, and is called only at
+// points of Set.
+type Game struct {
+	// Gradient writes the pseudo-gradient F(x): for each variable, the
+	// derivative of the cost of the player who owns it.
+	Gradient func(dst, x []float64) error
+	// Jacobian, which is optional, writes the row-major n×n matrix ∂F/∂x for
+	// Newton. Differences stand in for a derivative that is missing or fails.
+	Jacobian func(dst, x []float64) error
+	// Set confines x. Nil is the whole space.
+	Set Set
+	// Constraints are shared by all players, and may be nil.
+	Constraints *Constraints
+}
+
+// A GameMethod takes the steps of [Equilibrium]. The zero value picks Newton for
+// up to 500 variables and 1,500 variables and constraints, and Extragradient beyond.
 type GameMethod int
+
+const (
+	// Newton is a semismooth Newton method on dense Jacobians, made global by
+	// proximal regularisation. It ends at a point that gradient play would
+	// return to, and not at a saddle or maximum, if it can find one.
+	Newton GameMethod = iota + 1
+	// Extragradient needs no Jacobians, and costs a few evaluations and O(n + m)
+	// a step. Its steps grow in number with the game's condition number.
+	Extragradient
+)
+
+// Equilibrium finds a variational equilibrium: an x, and multipliers λ common to all players, with
+//
+//	x = P(x − F(x) − Jg(x)ᵀλ)   and   min(λ, −g(x)) = 0,
+//
+// where P projects onto the set. It has converged when both hold to Tolerance, as
+// written and also in the units of x, so that scaling a game down does not fake
+// convergence. Where rounding stops all progress, it is enough that they hold in
+// the units of x to a thousandth of the tolerance.
+//
+// These conditions are sufficient for an equilibrium if each player's problem is
+// convex. Otherwise [Gains] tells whether it is a local one. A start at which
+// the game is undefined, such as a market with no supply, is moved slightly.
+func Equilibrium(ctx context.Context, game Game, start []float64, settings *Settings) (*Result, error) {
+	s, err := settings.checked(start)
+	if err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(game.check(), s.completeForGame(len(start), game.Constraints.count())); err != nil {
+		return nil, err
+	}
+	d := &driver{ctx: ctx, Settings: s}
+	return d.multistart(game.Set, start, true, func(x []float64) (search, error) {
+		if s.GameMethod == Newton {
+			return newNewton(d, game, x)
+		}
+		return newExtragradient(d, game, x)
+	})
+}
+
+func (g Game) check() error {
+	if g.Gradient == nil {
+		return errors.New("solvers: the game's Gradient is nil")
+	}
+	return g.Constraints.check()
+}
+
+func (s *Settings) completeForGame(n, m int) error {
+	if s.Set != nil || s.Constraints != nil {
+		return errors.New("solvers: Settings.Set and Settings.Constraints are for Minimize: put them in the Game")
+	}
+	if s.Method != nil || s.Sampled || s.Score != nil {
+		return errors.New("solvers: Settings.Method, Sampled and Score are for Minimize: a game takes GameMethod")
+	}
+	if s.GameMethod == 0 && n <= 500 && n+m <= 1500 {
+		s.GameMethod = Newton
+	}
+	switch s.GameMethod {
+	case Newton:
+		s.complete(nil, 1e-9, 2000)
+	case 0, Extragradient:
+		s.complete(nil, 1e-9, 200_000)
+	default:
+		return fmt.Errorf("solvers: GameMethod %d is neither Newton nor Extragradient", s.GameMethod)
+	}
+	return nil
+}

@@ -48,3 +48,24 @@ func (f *face) addBend(dst []float64, scale float64, v []float64) {
 		floats.AddScaled(dst[w.from:w.to], scale*w.bend, v[w.from:w.to])
 	}
 }
+
+// differentiate multiplies v by the derivative of the projection.
+func (f *face) differentiate(v []float64) {
+	f.restrict(v)
+	for _, w := range f.walls {
+		floats.Scale(1/(1+w.bend), v[w.from:w.to])
+	}
+}
+
+// free returns the variables that are not fixed, in order.
+func (f *face) free() (indices []int) {
+	fixed := f.fixed
+	for i := range f.normal {
+		if len(fixed) > 0 && fixed[0] == i {
+			fixed = fixed[1:]
+		} else {
+			indices = append(indices, i)
+		}
+	}
+	return indices
+}

@@ -1,0 +1,144 @@
+package solvers
+
+import (
+	"cmp"
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+)
+
+// extragradient is the first-order search for an equilibrium: Korpelevich's method,
+// with Khobotov's step rule, on the operator of the augmented Lagrangian
+//
+//	A(x, ν) = (F + Jgᵀλ, (ν − λ)/c),   λ = max(0, ν + cg),
+//
+// in the metric D, whose entries for the multipliers are 1/c.
+type extragradient struct {
+	*kkt
+	point, ahead []float64 // (x, ν), and the extrapolated point
+	field, next  []float64 // A/D at each
+	length       float64
+	steps        int
+}
+
+func newExtragradient(d *driver, game Game, x []float64) (*extragradient, error) {
+	k, err := newKKT(d, game, x)
+	if err != nil {
+		return nil, err
+	}
+	n := k.n + k.m
+	k.progress = newPatience(2000)
+	s := &extragradient{
+		kkt: k, length: 0.5,
+		point: make([]float64, n), ahead: make([]float64, n), field: make([]float64, n), next: make([]float64, n),
+	}
+	copy(s.point, k.at.w)
+	if err := s.rescale(); err != nil {
+		return nil, startError(err)
+	}
+	return s, nil
+}
+
+// rescale chooses the metric from random differences around the iterate.
+func (s *extragradient) rescale() error {
+	const probes = 4
+	x, near, length := s.x(), s.trial.w[:s.n], size(s.x())
+	stiffness := 0.0
+	for range probes {
+		advance(near, s.set, x, 1e-4*length, randomDirection(s.rng, s.n))
+		copy(s.trial.w[s.n:], s.at.w[s.n:])
+		if moved := distance2(near, x); moved > 0 && s.evaluate(s.trial) == nil {
+			stiffness = max(stiffness, distance2(s.trial.t[:s.n], s.at.t[:s.n])/moved)
+		}
+	}
+	if force := normInf(s.at.f) / length; stiffness < 1e-6*force {
+		stiffness = force
+	}
+	stiffness = cmp.Or(stiffness, 1)
+	fill(s.weights, stiffness)
+	s.slopes = s.game.Constraints.slopes(s.set, x, floats.ScaleTo(s.work[:s.m], -1, s.at.t[s.n:]))
+	for j, slope := range s.slopes {
+		s.weights[s.n+j] = slope * slope / stiffness
+		// A far start winds the multipliers up, and on a slack constraint they unwind only linearly.
+		if slack := s.at.t[s.n+j]; slack > 0.1*slope*length {
+			s.point[s.n+j] = 0
+		}
+	}
+	return s.moveTo(s.point)
+}
+
+// operator sets st to the state (x, λ) of the point (x, ν), and dst to A/D there.
+func (s *extragradient) operator(dst []float64, st *state, point []float64) error {
+	copy(st.w, point)
+	if err := s.evaluatePrimal(st); err != nil {
+		return err
+	}
+	for j := s.n; j < len(point); j++ {
+		st.w[j] = max(0, point[j]-st.t[j]/s.weights[j])
+		dst[j] = point[j] - st.w[j]
+	}
+	err := s.addForces(st, st.w[s.n:])
+	floats.DivTo(dst[:s.n], st.t[:s.n], s.weights[:s.n])
+	return finiteOr(err, dst)
+}
+
+// moveTo makes point the iterate, if the game is defined there.
+func (s *extragradient) moveTo(point []float64) error {
+	if err := s.operator(s.next, s.trial, point); err != nil {
+		return err
+	}
+	copy(s.point, point)
+	s.at, s.trial, s.field, s.next = s.trial, s.at, s.next, s.field
+	s.measure()
+	return nil
+}
+
+func (s *extragradient) step() error {
+	err := s.extrapolate()
+	// Scales change as the iterates travel, so measure them again at doubling intervals.
+	if s.steps++; err == nil && (s.steps&(s.steps-1) == 0 || s.solved()) {
+		err = s.rescale()
+	}
+	if s.stuck = err != nil || s.progress.exhausted(s.distance, false); s.stuck {
+		return cmp.Or(err, errNoProgress)
+	}
+	return nil
+}
+
+// extrapolate takes a step, shortened until the operator changes little along it.
+func (s *extragradient) extrapolate() (failure error) {
+	for ; s.length > 1e-30; s.length /= 2 {
+		s.stepAlong(s.field)
+		if failure = s.operator(s.next, s.trial, s.ahead); failure != nil {
+			continue
+		}
+		moved, changed := s.separation(s.ahead, s.point), s.separation(s.next, s.field)
+		if moved == 0 {
+			break
+		}
+		if s.length*changed > 0.9*moved {
+			continue
+		}
+		s.stepAlong(s.next)
+		if failure = s.moveTo(s.ahead); failure == nil {
+			s.length = min(1.2*s.length, 0.7*moved/changed)
+			return nil
+		}
+	}
+	return cmp.Or(failure, errNoProgress)
+}
+
+// stepAlong sets ahead to the projected step from the iterate against the field.
+func (s *extragradient) stepAlong(field []float64) {
+	floats.AddScaledTo(s.ahead, s.point, -s.length, field)
+	s.set.project(s.ahead[:s.n])
+}
+
+// separation returns the distance between a and b in the metric D.
+func (s *extragradient) separation(a, b []float64) float64 {
+	sum := 0.0
+	for i, w := range s.weights {
+		sum += w * (a[i] - b[i]) * (a[i] - b[i])
+	}
+	return math.Sqrt(sum)
+}

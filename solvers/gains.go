@@ -1,0 +1,174 @@
+package solvers
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+)
+
+// A Player owns the Size variables of a game that follow those of the player before.
+type Player struct {
+	Size int
+	// Cost is the player's cost, as a function of all the game's variables.
+	// If it is nil the player is not examined, and its gain is NaN.
+	Cost func(x []float64) (float64, error)
+}
+
+// Gains returns how much each player can cut its cost at x by a local best response,
+// within the set and the shared constraints, while the others keep still. All are
+// near zero just where x is a local Nash equilibrium. An unbounded gain is +Inf.
+//
+// Each response descends from two opposite perturbations of x, drawn from the seed,
+// so that a player who sits on a maximum or saddle is found out. A constraint that x
+// breaks may be broken as much, but no more. If some response does not converge, its
+// gain is a lower bound, and the gains come with an error that wraps [ErrNotConverged].
+func Gains(ctx context.Context, game Game, players []Player, x []float64, seed uint64) ([]float64, error) {
+	_, err := new(Settings).checked(x)
+	if err := cmp.Or(err, game.check()); err != nil {
+		return nil, err
+	}
+	r, err := newResponder(game, players, x)
+	if err != nil {
+		return nil, err
+	}
+	var shortfall error
+	gains, rng := make([]float64, len(players)), newRand(seed)
+	for i, player := range players {
+		r.from, r.to, gains[i] = r.to, r.to+player.Size, math.NaN()
+		if player.Cost == nil {
+			continue
+		}
+		if gains[i], err = r.gain(ctx, player, randomDirection(rng, player.Size)); err != nil {
+			err = fmt.Errorf("best response of player %d: %w", i, err)
+			if !errors.Is(err, ErrNotConverged) {
+				return nil, err
+			}
+			shortfall = cmp.Or(shortfall, err)
+		}
+	}
+	return gains, shortfall
+}
+
+// A responder poses the problem of the player who owns x[from:to].
+type responder struct {
+	game       Game
+	x          []float64
+	from, to   int
+	breach     []float64 // max(0, g(x))
+	moved, all []float64 // x with the player's move, and a gradient in all variables
+}
+
+func newResponder(game Game, players []Player, x []float64) (*responder, error) {
+	sizes := make(Product, len(players))
+	for i, p := range players {
+		sizes[i].Size = p.Size
+	}
+	if err := sizes.check(len(x)); err != nil {
+		return nil, fmt.Errorf("solvers: the players' variables: %w", err)
+	}
+	inside := slices.Clone(x)
+	if err := checkAndProject(shapeOf(game.Set), inside); err != nil {
+		return nil, err
+	}
+	if d := distanceInf(inside, x); d > 1e-6*size(x) {
+		return nil, fmt.Errorf("solvers: x lies %.3g outside the game's set: project it first", d)
+	}
+	r := &responder{game: game, x: inside, breach: make([]float64, game.Constraints.count()), moved: slices.Clone(inside), all: make([]float64, len(x))}
+	if err := game.Constraints.values(r.breach, inside); err != nil {
+		return nil, fmt.Errorf("solvers: %w", err)
+	}
+	shapeOf(NonNegative).project(r.breach)
+	return r, nil
+}
+
+func (r *responder) with(own []float64) []float64 {
+	copy(r.moved[r.from:r.to], own)
+	return r.moved
+}
+
+func (r *responder) gain(ctx context.Context, player Player, direction []float64) (gain float64, shortfall error) {
+	own := r.x[r.from:r.to]
+	defer r.with(own)
+	set, err := r.set()
+	if err != nil {
+		return 0, err
+	}
+	cost := r.objective(player)
+	before, err := cost(nil, own)
+	if err := finiteOr(err, []float64{before}); err != nil {
+		return 0, err
+	}
+	var failures []error
+	for _, h := range []float64{1e-3, -1e-3} {
+		start := floats.AddScaledTo(make([]float64, len(own)), own, h*size(own), direction)
+		best, err := Minimize(ctx, cost, start, &Settings{Set: set, Constraints: r.constraints(), Tolerance: 1e-8, MaxIterations: 2000})
+		switch {
+		case ctx.Err() != nil:
+			return 0, ctx.Err()
+		case best == nil: // The cost may be undefined on one side of x.
+			failures = append(failures, err)
+			continue
+		case best.Status == Diverged:
+			return math.Inf(1), nil
+		case best.vouched():
+			gain = max(gain, before-best.Value)
+		}
+		shortfall = cmp.Or(shortfall, err)
+	}
+	if len(failures) == 2 {
+		return 0, failures[0]
+	}
+	return gain, shortfall
+}
+
+// set returns the player's section of the game's set.
+func (r *responder) set() (Set, error) {
+	var blocks Product
+	var failure error
+	eachFactor(shapeOf(r.game.Set), 0, len(r.x), func(s factor, from, to int) {
+		if first, last := max(from, r.from), min(to, r.to); first < last {
+			section, err := s.section(r.x[from:to], first-from, last-from)
+			blocks, failure = append(blocks, Block{last - first, section}), cmp.Or(failure, err)
+		}
+	})
+	return blocks, failure
+}
+
+func (r *responder) objective(player Player) Objective {
+	return func(grad, own []float64) (float64, error) {
+		if grad != nil {
+			clear(r.all)
+			if err := r.game.Gradient(r.all, r.with(own)); err != nil {
+				return 0, err
+			}
+			copy(grad, r.all[r.from:r.to])
+		}
+		return player.Cost(r.with(own))
+	}
+}
+
+func (r *responder) constraints() *Constraints {
+	shared := r.game.Constraints
+	if shared.count() == 0 {
+		return nil
+	}
+	return &Constraints{
+		Count: shared.Count,
+		Values: func(dst, own []float64) error {
+			err := shared.Values(dst, r.with(own))
+			floats.Sub(dst, r.breach)
+			return err
+		},
+		Gradient: func(dst, own, lambda []float64) error {
+			clear(r.all)
+			err := shared.Gradient(r.all, r.with(own), lambda)
+			copy(dst, r.all[r.from:r.to])
+			return err
+		},
+	}
+}

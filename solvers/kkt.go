@@ -1,0 +1,183 @@
+package solvers
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+)
+
+// A kkt is a game as one variational inequality in w = (x, λ) on Set × {λ ≥ 0},
+// with the operator T(w) = (F + Jgᵀλ, −g), which is monotone if F is and g is
+// convex. It holds what the searches for an equilibrium have in common.
+type kkt struct {
+	driver *driver
+	game   Game
+	n, m   int
+	set    shape // of x
+	joint  shape // of w
+	rng    *rand.Rand
+
+	at, trial *state
+	// weights is a diagonal metric D in which T/D is a step of a natural length.
+	weights []float64
+	slopes  []float64 // ‖∇g‖
+
+	residual  float64
+	distance  float64 // the residual in the units of x, over the size of x
+	violation float64 // the least violation of the constraints so far, in the same units
+	closest   *Result
+	startSize float64
+	progress  patience
+	stuck     bool
+	work      []float64
+}
+
+// A state is a point w with T(w) and F(x).
+type state struct{ w, t, f []float64 }
+
+func newState(n, m int) *state {
+	return &state{make([]float64, n+m), make([]float64, n+m), make([]float64, n)}
+}
+
+func newKKT(d *driver, game Game, x []float64) (*kkt, error) {
+	n, m := len(x), game.Constraints.count()
+	k := &kkt{
+		driver: d, game: game, n: n, m: m, set: shapeOf(game.Set), joint: shapeOf(game.Set), rng: newRand(d.Seed),
+		at: newState(n, m), trial: newState(n, m), weights: make([]float64, n+m), work: make([]float64, n+m),
+		violation: math.Inf(1), startSize: size(x),
+	}
+	if m > 0 {
+		k.joint = Product{{n, game.Set}, {m, NonNegative}}
+	}
+	copy(k.at.w, x)
+	if err := k.evaluate(k.at); err != nil && k.perturb() != nil {
+		return nil, startError(err)
+	}
+	return k, nil
+}
+
+func (k *kkt) x() []float64 { return k.at.w[:k.n] }
+
+func (k *kkt) pseudoGradient(dst, x []float64) error {
+	if err := k.driver.admit(x); err != nil {
+		return err
+	}
+	clear(dst)
+	return finiteOr(k.game.Gradient(dst, x), dst)
+}
+
+// evaluate completes s from s.w.
+func (k *kkt) evaluate(s *state) error {
+	if err := k.evaluatePrimal(s); err != nil {
+		return err
+	}
+	return k.addForces(s, s.w[k.n:])
+}
+
+// evaluatePrimal sets the parts of s that do not depend on the multipliers.
+func (k *kkt) evaluatePrimal(s *state) error {
+	if err := k.pseudoGradient(s.f, s.w[:k.n]); err != nil {
+		return err
+	}
+	err := k.game.Constraints.values(s.t[k.n:], s.w[:k.n])
+	floats.Scale(-1, s.t[k.n:])
+	return err
+}
+
+// addForces sets the first part of T to F + Jgᵀλ.
+func (k *kkt) addForces(s *state, lambda []float64) error {
+	err := k.game.Constraints.gradient(s.t[:k.n], s.w[:k.n], lambda)
+	floats.Add(s.t[:k.n], s.f)
+	return err
+}
+
+// perturb moves x a little in a random direction, to where the game is defined.
+func (k *kkt) perturb() (err error) {
+	copy(k.trial.w, k.at.w)
+	for attempt := range 12 {
+		direction := randomDirection(k.rng, k.n)
+		if attempt%2 == 1 {
+			// Functions most often fail where some variable is zero.
+			for i, v := range direction {
+				direction[i] = math.Abs(v)
+			}
+		}
+		advance(k.trial.w[:k.n], k.set, k.x(), 1e-3*size(k.x()), direction)
+		if err = k.evaluate(k.trial); err == nil {
+			k.at, k.trial = k.trial, k.at
+			break
+		}
+	}
+	return err
+}
+
+// scaledMap returns w − P(w − T/D), in scratch space.
+func (k *kkt) scaledMap(s *state, step []float64) []float64 {
+	return gradientMap(k.work, k.joint, s.w, 1, floats.DivTo(step, s.t, k.weights))
+}
+
+// distanceOf returns the residual of s in the units of x, over the size of x.
+func (k *kkt) distanceOf(s *state, scratch []float64) float64 {
+	r := k.scaledMap(s, scratch)
+	for j, slope := range k.slopes {
+		r[k.n+j] *= k.weights[k.n+j] / slope
+	}
+	return normInf(r) / size(s.w[:k.n])
+}
+
+// measure takes stock of a new iterate.
+func (k *kkt) measure() {
+	k.distance = k.distanceOf(k.at, k.trial.t)
+	k.residual = normInf(gradientMap(k.work, k.joint, k.at.w, 1, k.at.t))
+	violation := 0.0
+	for j, slope := range k.slopes {
+		violation = max(violation, -k.at.t[k.n+j]/slope)
+	}
+	k.violation = min(k.violation, violation/size(k.x()))
+	if k.closest == nil || k.residual < k.closest.Residual {
+		k.keep()
+	}
+}
+
+// keep makes the iterate the point to return.
+func (k *kkt) keep() {
+	if k.closest == nil {
+		k.closest = &Result{}
+	}
+	k.closest.X = append(k.closest.X[:0], k.x()...)
+	k.closest.Multipliers = append(k.closest.Multipliers[:0], k.at.w[k.n:]...)
+	k.closest.Residual = k.residual
+}
+
+// solved applies the tests that Equilibrium documents.
+func (k *kkt) solved() bool {
+	tolerance := k.driver.Tolerance
+	return k.residual <= tolerance && k.distance <= tolerance || k.stuck && k.distance <= tolerance/1000
+}
+
+func (k *kkt) current() Progress { return Progress{X: k.x(), Residual: k.residual} }
+
+func (k *kkt) verdict(bool) Status {
+	switch {
+	case k.solved():
+		k.keep()
+		return Converged
+	case size(k.x()) > farAway*k.startSize:
+		return Diverged
+	case k.stuck && k.violation > 1e-6 && k.multipliersRanOff():
+		return Infeasible
+	}
+	return running
+}
+
+// multipliersRanOff reports whether some constraint pulls far harder than any player.
+func (k *kkt) multipliersRanOff() bool {
+	pull := floats.MulTo(k.work[:k.m], k.at.w[k.n:], k.slopes)
+	return normInf(pull) > 10*normInf(k.at.f)
+}
+
+func (k *kkt) best() *Result {
+	return &Result{X: slices.Clone(k.closest.X), Multipliers: slices.Clone(k.closest.Multipliers), Residual: k.closest.Residual}
+}
