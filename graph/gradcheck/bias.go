@@ -12,21 +12,27 @@ import (
 
 const (
 	minDraws = 10
-	redraws  = 4 // the size of the second round, relative to the first
+
+	// tailWeight is the mean of the draws beyond the largest seen, relative to that largest,
+	// for a Pareto tail of index 1.5, which has no variance.
+	tailWeight = 3
+
+	redraws = 4 // the size of the second round, relative to the first
 )
 
 // CheckBias tests whether the mean of a sampled estimator is exact. Each call of estimate stores
 // one independent estimate in grad, drawn with the given seed.
 //
 // Each of the n entries is tested, and so are three sums of them that gather a bias spread thinly
-// over many. With α = FalseAlarm/(n+3), a mean of N draws passes within t·(standard error), where
-// t is Student's two-sided quantile at α, and fails beyond
+// over many. With α = FalseAlarm/(n+3), a mean of N draws fails if it is off by more than
 //
-//	t·(standard error) + (range of the draws)·ln(2/α)/N
+//	t·(standard error) + 3·(largest deviation drawn)·ln(2/α)/N
 //
-// The second term, as in Bernstein's inequality, is what events too rare to have been drawn could
-// add. An entry that seldom moves is given the widest range of any. No test can allow for unseen
-// events far larger than all that were drawn; short of those, the false-alarm rate holds.
+// where t is Student's two-sided quantile at α. The second term, as in Bernstein's inequality, is
+// what events too rare to have been drawn could add; an entry that seldom moves is given the widest
+// range of any. A mean that needs more of that term than the skew of its draws accounts for is
+// inconclusive. No test can allow for unseen events far larger than all that were drawn; short of
+// those, the false-alarm rate holds.
 // If the first round does not pass, a fresh one, four times as large, decides.
 func CheckBias(estimate func(grad []float64, seed uint64) error, exact []float64, settings *Settings) *Report {
 	s := settings.withDefaults(claimTolerance)
@@ -130,11 +136,18 @@ func (b *biasTest) round(draws int, suspected []float64) *Report {
 			e.Reference = floats.Dot(sums[i-n], b.exact)
 		}
 		e.Claimed = e.Reference + unit*m.mean
-		span := m.most - m.least
-		if m.moves < m.n/2 {
-			span = max(span, widest)
+		// How far the draws reach toward the exact value, and away from it.
+		toward, away := m.most-m.mean, m.mean-m.least
+		if m.mean > 0 {
+			toward, away = away, toward
 		}
-		all[i] = b.judgeMean(e, unit*span*math.Log(2/alpha)/m.n, unit)
+		reach, skew := max(toward, away), max(toward-away, 0)
+		if m.moves < m.n/2 {
+			reach = max(reach, widest)
+		}
+		rarity := unit * tailWeight * math.Log(2/alpha) / m.n
+		e.Error += rarity * skew
+		all[i] = b.judgeMean(e, rarity*(reach-skew), unit)
 	}
 	return b.report(all[:n], all[n:], draws)
 }

@@ -104,7 +104,7 @@ func (ev *evidence) notANumber() (Diagnosis, bool) {
 
 // ratio fits claimed = α·reference.
 func (ev *evidence) ratio(entries []Entry) proportion {
-	p := newProportion()
+	p := newProportion(1)
 	for _, e := range entries {
 		p.add(e.Claimed, ev.slack(e.Claimed), e.Reference, e.Error)
 	}
@@ -113,7 +113,7 @@ func (ev *evidence) ratio(entries []Entry) proportion {
 
 // shift fits claimed = reference + α.
 func (ev *evidence) shift(entries []Entry) proportion {
-	p := newProportion()
+	p := newProportion(0)
 	for _, e := range entries {
 		p.add(e.Claimed-e.Reference, ev.slack(e.Claimed)+e.Error, 1, 0)
 	}
@@ -146,13 +146,13 @@ func (ev *evidence) offset() (Diagnosis, bool) {
 // termFits yields, for each named term, the fit of claimed = reference + α·∇term.
 func (ev *evidence) termFits(yield func(string, proportion) bool) {
 	for _, name := range slices.Sorted(maps.Keys(ev.terms)) {
-		p := newProportion()
+		p := newProportion(0)
 		for _, e := range ev.entries {
 			if g, ok := ev.terms[name][e.Index]; ok && finite(g.Error) {
 				p.add(e.Claimed-e.Reference, ev.slack(e.Claimed)+e.Error, g.Value, g.Error)
 			}
 		}
-		if p.holds() && !p.admits(0) && !yield(name, p) {
+		if p.holds() && !yield(name, p) {
 			return
 		}
 	}

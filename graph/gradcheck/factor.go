@@ -49,7 +49,7 @@ func describeFactor(p proportion, known []namedFactor) (text string, recognised 
 	var matches []string
 	for _, f := range known {
 		for _, sign := range []string{"", "−"} {
-			if p.admits(f.value) && !p.admits(1) {
+			if p.admits(f.value) {
 				matches = append(matches, fmt.Sprintf("%s%s = %.6g times the right value: %s", sign, f.name, f.value, f.cause))
 			}
 			f.value = -f.value
@@ -69,11 +69,12 @@ type proportion struct {
 	low, high float64
 	value     float64 // by the most telling pair
 	width     float64 // of that pair's interval
-	telling   int     // pairs whose x is clearly not zero
+	harmless  float64 // the α that would be no mistake
+	telling   int     // pairs that rule it out
 }
 
-func newProportion() proportion {
-	return proportion{low: math.Inf(-1), high: math.Inf(1), width: math.Inf(1)}
+func newProportion(harmless float64) proportion {
+	return proportion{harmless: harmless, low: math.Inf(-1), high: math.Inf(1), width: math.Inf(1)}
 }
 
 func (p *proportion) add(y, yErr, x, xErr float64) {
@@ -86,7 +87,10 @@ func (p *proportion) add(y, yErr, x, xErr float64) {
 	ratio := y / x
 	width := (yErr + math.Abs(ratio)*xErr) / (math.Abs(x) - xErr)
 	p.low, p.high = max(p.low, ratio-width), min(p.high, ratio+width)
-	if p.telling++; width < p.width {
+	if math.Abs(ratio-p.harmless) > width {
+		p.telling++
+	}
+	if width < p.width {
 		p.value, p.width = ratio, width
 	}
 }

@@ -1,6 +1,7 @@
 package gradcheck
 
 import (
+	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -14,7 +15,7 @@ const (
 	resolution = 4e-5
 
 	// maxAppeals is the number of failures confirmed at every step size before the rest are believed.
-	maxAppeals = 3
+	maxAppeals = 2
 )
 
 // A judge weighs a claimed Jacobian, of which a gradient is the one-row case, against differences.
@@ -92,7 +93,10 @@ func (j *judge) settle(i int, l *line, output int) {
 		t.Estimate = j.allowForGrain(t.Estimate, output)
 	}
 	if t.refuted() && j.confirmed < maxAppeals {
-		if t = j.appeal(t, ladder); j.fails(t) {
+		if t = j.appeal(t, ladder); t.refuted() && len(l.entries) == 1 && j.tied(l.entries[0], t) {
+			t.Kink, t.ambiguous = true, true
+		}
+		if j.fails(t) {
 			j.confirmed++
 		}
 	}
@@ -110,6 +114,33 @@ func (j *judge) appeal(t trial, ladder *slope.Ladder) trial {
 	return second
 }
 
+// tied reports whether entry i takes part in a kink that moving it alone does not fully show,
+// such as the median of equal numbers. There, slopes along two directions do not add up.
+func (j *judge) tied(i int, t trial) bool {
+	gap := math.Abs(t.claimed - t.Value)
+	if len(j.x) == 1 || !finite(gap) || t.Kink && gap > 4*t.Error {
+		return false
+	}
+	forward := func(d direction) slope.Estimate {
+		l := j.along(d)
+		l.oneSided = true
+		return l.ladder(t.output).Measure(j.goal())
+	}
+	all := j.anywhere().direction
+	k := slices.Index(all.entries, i)
+	reach := 4 * math.Abs(all.weights[k])
+	all.weights[k] = 0
+	others := forward(all)
+	for _, weight := range []float64{reach, -reach} {
+		all.weights[k] = weight
+		together, alone := forward(all), forward(direction{[]int{i}, []float64{weight}})
+		if math.Abs(together.Value-others.Value-alone.Value) > 4*(together.Error+others.Error+alone.Error)+gap*reach/1e3 {
+			return true
+		}
+	}
+	return false
+}
+
 // fails reports whether t is refuted by more than the roundoff that a formula leaves in a zero.
 func (j *judge) fails(t trial) bool {
 	roundoff := math.Abs(t.Value) <= t.Error && math.Abs(t.claimed)*t.firstStep <= 1e-15*j.change[t.output]
@@ -120,7 +151,7 @@ func (j *judge) fails(t trial) bool {
 // slope or beside the effect of the other entries, or the function is plainly constant.
 func (j *judge) sharp(t trial) bool {
 	fine := max(resolution, j.Tolerance)
-	constant := t.Secant == 0 && t.Grain == 0 && math.Abs(t.claimed)*t.Step <= 4*t.Noise
+	constant := t.Constant && math.Abs(t.claimed)*t.Step <= 1e-4*t.Noise
 	return t.Error <= max(fine*t.Secant, j.Absolute) || t.Error*t.firstStep <= fine*j.change[t.output] || constant
 }
 
@@ -152,6 +183,9 @@ func (j *judge) report() *Report {
 		entries = append(entries, Entry{i, t.claimed, t.Value, t.Error, verdict, reason})
 	}
 	r := newReport(entries, j.layout())
+	if len(entries)+len(j.directions) == 0 {
+		return aborted(BadInput, errors.New("the bounds fix every entry, so there is nothing to check"))
+	}
 	j.includeDirections(r)
 	switch r.Verdict {
 	case Fail:

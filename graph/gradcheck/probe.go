@@ -122,11 +122,14 @@ func (p *probe) evaluate(d direction, t float64) []float64 {
 type line struct {
 	*probe
 	direction
-	origin float64 // sets the scale of the steps, and their resolution
-	values map[float64][]float64
+	origin   float64 // sets the scale of the steps, and their resolution
+	oneSided bool    // only positive steps are taken
+	values   map[float64][]float64
 }
 
-func (p *probe) along(d direction) *line { return &line{p, d, 1, map[float64][]float64{}} }
+func (p *probe) along(d direction) *line {
+	return &line{probe: p, direction: d, origin: 1, values: map[float64][]float64{}}
+}
 
 func (p *probe) axis(i int) *line {
 	l := p.along(direction{[]int{i}, []float64{1}})
@@ -136,7 +139,7 @@ func (p *probe) axis(i int) *line {
 
 func (l *line) at(output int, t float64) float64 {
 	y, ok := l.values[t]
-	if !ok {
+	if !ok && (t > 0 || !l.oneSided) {
 		y = l.evaluate(l.direction, t)
 		l.values[t] = y
 	}

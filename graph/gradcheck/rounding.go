@@ -34,8 +34,12 @@ func printingError(values []float64) float64 {
 
 // roundedTo names the rounding of the claim that accounts for every entry's error, if one does.
 func roundedTo(entries []Entry, claimed []float64) (string, bool) {
+	// within reports whether each error is at most relative times its entry's decade, plus absolute.
 	within := func(relative, absolute float64) bool {
-		return !slices.ContainsFunc(entries, func(e Entry) bool { return e.gap() > e.Error+relative*e.size()+absolute })
+		return !slices.ContainsFunc(entries, func(e Entry) bool {
+			decade := math.Pow(10, math.Floor(math.Log10(e.size())))
+			return e.gap() > e.Error+relative*decade+absolute
+		})
 	}
 	significant, decimals := digits(claimed)
 	single := !slices.ContainsFunc(claimed, func(v float64) bool { return float64(float32(v)) != v })

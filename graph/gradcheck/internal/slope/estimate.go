@@ -7,12 +7,13 @@ import "math"
 type Estimate struct {
 	Value, Error float64
 
-	Kink   bool    // the slopes on the two sides differ
-	Quiet  bool    // the function shows no noise beyond roundoff
-	Step   float64 // the longest step used, or the first step if that is shorter
-	Secant float64 // the steepest chord over Step; zero if the function is constant there
-	Noise  float64 // in the function's values
-	Grain  float64 // the height of the function's stairs, if any were found
+	Kink     bool    // the slopes on the two sides differ
+	Constant bool    // no sign of a slope was seen, even far away
+	Quiet    bool    // the function shows no noise beyond roundoff
+	Step     float64 // the longest step used, or the first step if that is shorter
+	Secant   float64 // the steepest chord over Step; zero if the function is constant there
+	Noise    float64 // in the function's values
+	Grain    float64 // the height of the function's stairs, if any were found
 
 	// Blind is the slope above which a claim cannot be refuted, since it would account
 	// for all that looks like noise. It is infinite if the function was seen to be smooth.
@@ -57,7 +58,8 @@ func (l *Ladder) open() bool { return finite(l.rungs[0][0].change + l.rungs[0][1
 func (l *Ladder) describe(w window, s side) Estimate {
 	e := Estimate{
 		Value: w.slope, Error: w.err, Quiet: w.quiet, Step: w.step, Secant: w.secant,
-		Noise: w.noise, Grain: l.grain, Blind: math.Inf(1), window: w,
+		Constant: w.secant == 0 && l.top == 0 && l.grain == 0,
+		Noise:    w.noise, Grain: l.grain, Blind: math.Inf(1), window: w,
 	}
 	if first, ok := l.fitted[s][0]; ok && w.level < 0 {
 		e.Step, e.Secant = first.step, max(first.secant, math.Abs(w.slope))

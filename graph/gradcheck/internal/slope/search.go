@@ -2,6 +2,9 @@ package slope
 
 import "math"
 
+// farther is how many levels below the best window a second look reaches: ten decades.
+const farther = 24
+
 // Measure returns the slope, sampling until its relative error is below goal or stops improving.
 func (l *Ladder) Measure(goal float64) Estimate {
 	l.descend(goal)
@@ -10,11 +13,16 @@ func (l *Ladder) Measure(goal float64) Estimate {
 	return l.estimate()
 }
 
-// Exhaust returns the slope after sampling every step down to the resolution of float64.
+// Exhaust returns the slope after sampling far finer steps, and searching for jumps.
 // It finds detail too fine for Measure to notice, and gives the noise many more samples.
 func (l *Ladder) Exhaust(goal float64) Estimate {
-	l.sample(0, l.bottom())
+	level := l.estimate().window.level
+	l.sample(0, max(min(level+farther, l.bottom()), level))
 	l.findGrain()
+	if e := l.estimate(); !e.Kink && finite(e.Error) {
+		l.findJump(max(e.window.level-2, -1))
+		l.findJump(e.window.level + 1)
+	}
 	l.ascend(goal)
 	return l.estimate()
 }
@@ -24,7 +32,7 @@ func (l *Ladder) descend(goal float64) {
 	l.sample(0, both.levels()-1)
 	for level := both.levels(); level <= l.bottom(); level++ {
 		l.sample(level, level)
-		if l.done(both, level, goal) || level == both.levels()+1 && l.doneAtOwnScale(goal) {
+		if level == both.levels() && l.doneAtOwnScale(goal) || l.done(both, level, goal) {
 			return
 		}
 		r := l.rung(level - left.levels() + 1)
@@ -44,29 +52,50 @@ func (l *Ladder) done(s side, level int, goal float64) bool {
 	case w.err <= goal*math.Abs(w.slope) || w.secant == 0:
 		return true
 	}
-	// Heavy noise may be a ripple that finer steps resolve; slight noise is taken for what it seems.
-	clean := w.quiet || w.err <= 1e-4*w.secant
-	stalled := level-s.levels() >= w.level+2
-	return clean && (stalled || s == both && math.Abs(w.slope) <= w.err && l.stationary(level))
+	if stalled := level-s.levels() >= w.level+2; stalled {
+		return w.quiet || w.err <= 1e-3*w.secant && !l.rippled(w, s)
+	}
+	return s == both && (w.quiet || w.err <= 1e-6*w.secant) && math.Abs(w.slope) <= w.err && l.stationary(level)
+}
+
+// rippled reports whether what w takes for noise is gone at a far finer step, which can resolve it.
+func (l *Ladder) rippled(w window, s side) bool {
+	if w.noise < 1e4*w.roundoff {
+		return false
+	}
+	level := min(w.level+farther, l.bottom())
+	a, b := l.rung(level)[s/right], l.rung(level - 1)[s/right]
+	return a.change != 0 && math.Abs(b.change-a.change*b.t/a.t) < w.noise/1e3
 }
 
 // stationary reports whether a far finer step shows no slope either.
 // Without it, the descent at the minimum of t² would never stall.
 func (l *Ladder) stationary(level int) bool {
-	r := l.rung(min(level+24, l.bottom()-6))
+	r := l.rung(min(level+farther, l.bottom()-6))
 	odd, even := r[1].change-r[0].change, r[1].change+r[0].change
 	return math.Abs(odd) <= math.Abs(even)+safety*unitRoundoff*math.Abs(l.value)
 }
 
-// doneAtOwnScale skips to steps in proportion to a tiny origin, if the first steps were far too long.
+// doneAtOwnScale skips to steps in proportion to a tiny origin, if the first steps were too long.
 func (l *Ladder) doneAtOwnScale(goal float64) bool {
 	level := l.levelOf(firstStep * math.Abs(l.origin))
-	if w, ok := l.best(both); l.origin == 0 || level < 2*both.levels() || ok && w.err <= 1e-4*math.Abs(w.slope) {
+	if l.origin == 0 || level < 2*both.levels() {
 		return false
 	}
-	l.sample(level, level+both.levels()+1)
+	coarse, ok := l.best(both)
+	resolved := ok && coarse.resolved()
+	if resolved && (coarse.noise < 1e3*coarse.roundoff || coarse.predicts(l.rung(level+both.levels()))) {
+		return false
+	}
+	l.sample(level, level+both.levels()+2)
 	w, ok := l.best(both)
-	return ok && w.level >= level && w.err <= goal*math.Abs(w.slope)
+	if !ok || w.level < level || w.err > goal*math.Abs(w.slope) {
+		return false
+	}
+	if resolved {
+		l.sample(0, level) // there are two slopes, and findGrain needs the steps between to choose
+	}
+	return true
 }
 
 // ascend lengthens the step while noise, rather than truncation, limits the estimate.
@@ -91,53 +120,4 @@ func (l *Ladder) faint() bool {
 	r := l.rung(blindRise)
 	change := max(math.Abs(r[0].change), math.Abs(r[1].change))
 	return change > 0 && change < 1e-6*math.Abs(l.value)+1e3*l.grain
-}
-
-// findGrain looks for stairs. A function that is rounded, or that stops an iteration at a
-// tolerance, is smooth between small jumps, and its slope there is not the one that is meant.
-// Stairs are told from a ripple or a kink by bisecting the first departure from the tangent:
-// only a jump keeps its height.
-func (l *Ladder) findGrain() {
-	e := l.estimate()
-	if e.Kink || !finite(e.Error) || e.window.level < 2 && e.window.secant > 0 {
-		return
-	}
-	far, span := l.firstDeparture(e.window)
-	departure := func(a, b node) float64 { return math.Abs(b.change - a.change - e.Value*(b.t-a.t)) }
-	var near node
-	height := departure(near, far)
-	for range 16 {
-		if departure(near, far) <= height/64 {
-			return
-		}
-		middle := l.node((near.t + far.t) / 2)
-		if departure(near, middle) > departure(middle, far) {
-			far = middle
-		} else {
-			near = middle
-		}
-	}
-	// A jump as large as the function's whole change is a feature of it, and no noise.
-	if jump := departure(near, far); jump < 0.2*span || jump < 1e-4*math.Abs(l.value) {
-		l.grain = max(l.grain, jump)
-	}
-}
-
-// firstDeparture returns the node that bends most sharply away from the window's tangent,
-// and the largest change at any node.
-func (l *Ladder) firstDeparture(w window) (first node, span float64) {
-	var sharpest float64
-	for level := l.top; level <= l.bottom(); level++ {
-		for _, n := range l.rungs[level] {
-			if n.t == 0 || !finite(n.change) {
-				continue
-			}
-			span = max(span, math.Abs(n.change))
-			excess := math.Abs(n.change-w.slope*n.t) - safety*w.noise - w.err*math.Abs(n.t)
-			if bend := excess / n.t / n.t; bend > sharpest {
-				first, sharpest = n, bend
-			}
-		}
-	}
-	return first, span
 }

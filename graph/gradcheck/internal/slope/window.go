@@ -58,6 +58,12 @@ func (w window) settled() bool { return w.quiet || w.resolved() }
 // contradicts reports whether the two windows cannot be measuring the same slope.
 func (w window) contradicts(v window) bool { return math.Abs(w.slope-v.slope) > 2*(w.err+v.err) }
 
+// predicts reports whether the central difference over a far finer rung matches the window's slope.
+func (w window) predicts(r [2]node) bool {
+	expected := w.slope * (r[1].t - r[0].t)
+	return math.Abs(r[1].change-r[0].change-expected) <= 1e-3*math.Abs(expected)+safety*w.roundoff
+}
+
 // fit interpolates the nodes, longest step first, of a function with the given value at origin.
 // With symmetric nodes the slope is that of Richardson's extrapolation of central differences.
 func fit(nodes []node, s side, origin, value float64) window {
