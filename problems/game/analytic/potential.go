@@ -11,23 +11,6 @@ import (
 	"github.com/gradus-go/gradus/problems/game/model"
 )
 
-// Penalty returns what an edge with the constraint value g and the multiplier λ adds
-// under a rule, P, and the force with which it pulls its ends together, p = ∂P/∂g:
-//
-//	Augmented  P = (p² − λ²)/2c    p = max(0, λ + cg)
-//	Squared    P = λg²             p = 2λg
-//	Hinge      P = λ·max(0, g)²    p = 2λ·max(0, g)
-func Penalty(rule model.Rule, g, lambda float64) (penalty, force float64) {
-	switch rule {
-	case model.Augmented:
-		force = max(0, lambda+model.AugmentedWeight*g)
-		return (force*force - lambda*lambda) / (2 * model.AugmentedWeight), force
-	case model.Hinge:
-		g = max(0, g)
-	}
-	return lambda * g * g, 2 * lambda * g
-}
-
 // Potential returns the penalised potential as an objective, with every multiplier at
 // the penalty's start:
 //

@@ -33,10 +33,13 @@ func (s *Stage) Validate() error {
 	if n := s.Network.Agents(); len(s.Homes) != n*s.Dim {
 		return fmt.Errorf("there are %d homes for %d agents", len(s.Homes)/s.Dim, n)
 	}
-	if s.Region == nil {
+	switch s.Region.(type) {
+	case nil:
 		return nil
+	case Box, Ball:
+		return s.Region.validate(s.Dim)
 	}
-	return s.Region.validate(s.Dim)
+	return fmt.Errorf("the region is a %T: give a Box or a Ball, by value", s.Region)
 }
 
 // Project moves each action in x, which holds any number of them, into the region.
