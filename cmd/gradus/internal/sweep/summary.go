@@ -1,0 +1,133 @@
+package sweep
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+)
+
+// A Result holds a row for each setting.
+type Result struct {
+	Keys []string `json:"keys"`
+	Seed uint64   `json:"seed"`
+	Rows []Row    `json:"rows"`
+}
+
+// A Row summarises the runs of one setting. It leaves out a measure that some run lacks.
+type Row struct {
+	Setting  map[string]string   `json:"setting"`
+	Runs     int                 `json:"runs"` // that finished
+	Measures map[string]Estimate `json:"measures"`
+	Curves   map[string]Curve    `json:"curves,omitempty"`
+
+	// Differences holds this row's measures less those of row Against, seed by seed.
+	// The first row has none.
+	Differences map[string]Estimate `json:"differences,omitempty"`
+	Against     *int                `json:"against,omitempty"`
+}
+
+// An Estimate is a mean over runs. Its standard error is zero if there is only one.
+type Estimate struct {
+	Mean   float64 `json:"mean"`
+	StdErr float64 `json:"stderr"`
+}
+
+// A Curve holds an estimate for each step.
+type Curve struct {
+	Mean   []float64 `json:"mean"`
+	StdErr []float64 `json:"stderr"`
+}
+
+// Names returns the measures that any row has, sorted.
+func (r *Result) Names() []string {
+	names := map[string]Estimate{}
+	for _, row := range r.Rows {
+		maps.Copy(names, row.Measures)
+	}
+	return slices.Sorted(maps.Keys(names))
+}
+
+func (p Plan) summarise(settings [][]string, samples [][]*Sample) *Result {
+	r := &Result{Keys: []string{}, Seed: p.Seed}
+	for _, axis := range p.Axes {
+		r.Keys = append(r.Keys, axis.Key)
+	}
+	for i, setting := range settings {
+		finished := slices.DeleteFunc(slices.Clone(samples[i]), func(s *Sample) bool { return s == nil })
+		row := Row{Setting: map[string]string{}, Runs: len(finished), Measures: means(finished), Curves: curves(finished)}
+		for j, key := range r.Keys {
+			row.Setting[key] = setting[j]
+		}
+		if against := 0; i > 0 {
+			if p.Consecutive {
+				against = i - 1
+			}
+			row.Against, row.Differences = &against, means(differences(samples[i], samples[against]))
+		}
+		r.Rows = append(r.Rows, row)
+	}
+	return r
+}
+
+// differences returns a less b, for each seed that both finished.
+func differences(a, b []*Sample) (paired []*Sample) {
+	for run, sample := range a {
+		if sample == nil || b[run] == nil {
+			continue
+		}
+		difference := &Sample{Measures: map[string]float64{}}
+		for name, v := range sample.Measures {
+			if base, ok := b[run].Measures[name]; ok {
+				difference.Measures[name] = v - base
+			}
+		}
+		paired = append(paired, difference)
+	}
+	return paired
+}
+
+func means(samples []*Sample) map[string]Estimate {
+	values := map[string][]float64{}
+	for _, s := range samples {
+		for name, v := range s.Measures {
+			if !math.IsNaN(v) && !math.IsInf(v, 0) {
+				values[name] = append(values[name], v)
+			}
+		}
+	}
+	estimates := map[string]Estimate{}
+	for name, all := range values {
+		if len(all) == len(samples) {
+			estimates[name] = estimate(all)
+		}
+	}
+	return estimates
+}
+
+// curves averages series, which are equally long in all runs of a setting.
+func curves(samples []*Sample) map[string]Curve {
+	if len(samples) == 0 {
+		return nil
+	}
+	all, values := map[string]Curve{}, make([]float64, len(samples))
+	for name, first := range samples[0].Series {
+		for t := range first {
+			for i, s := range samples {
+				values[i] = s.Series[name][t]
+			}
+			e := estimate(values)
+			all[name] = Curve{append(all[name].Mean, e.Mean), append(all[name].StdErr, e.StdErr)}
+		}
+	}
+	return all
+}
+
+func estimate(values []float64) Estimate {
+	if slices.Min(values) == slices.Max(values) {
+		return Estimate{Mean: values[0]}
+	}
+	mean, variance := stat.MeanVariance(values, nil)
+	return Estimate{mean, math.Sqrt(max(0, variance) / float64(len(values)))}
+}

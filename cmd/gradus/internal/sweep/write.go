@@ -1,0 +1,106 @@
+package sweep
+
+import (
+	"encoding/csv"
+	"fmt"
+	"io"
+	"math"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+)
+
+// String gives the mean to the precision that its standard error warrants.
+func (e Estimate) String() string { return e.format("") }
+
+func (e Estimate) format(sign string) string {
+	decimals := 1 - int(math.Floor(math.Log10(e.StdErr)))
+	if e.StdErr == 0 || decimals > 7 || math.Abs(e.Mean) > 1e9 {
+		return strings.TrimSuffix(fmt.Sprintf("%"+sign+".6g ± %.2g", e.Mean, e.StdErr), " ± 0")
+	}
+	return fmt.Sprintf("%"+sign+".*f ± %.*f", max(0, decimals), e.Mean, max(0, decimals), e.StdErr)
+}
+
+// WriteTable writes the named measures in aligned columns, each beside its paired difference.
+func (r *Result) WriteTable(w io.Writer, names []string) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	line := func(cells []string) { fmt.Fprintln(table, strings.Join(cells, "\t")) }
+	header := append(printable(r.Keys), "runs")
+	for _, name := range names {
+		if header = append(header, name); len(r.Rows) > 1 {
+			header = append(header, "Δ")
+		}
+	}
+	line(header)
+	for _, row := range r.Rows {
+		cells := append(printable(r.values(row)), strconv.Itoa(row.Runs))
+		for _, name := range names {
+			if cells = append(cells, cell(row.Measures, name, "")); len(r.Rows) > 1 {
+				cells = append(cells, cell(row.Differences, name, "+"))
+			}
+		}
+		line(cells)
+	}
+	return table.Flush()
+}
+
+func cell(estimates map[string]Estimate, name, sign string) string {
+	if e, ok := estimates[name]; ok {
+		return e.format(sign)
+	}
+	return "-"
+}
+
+// printable quotes the texts that would break a table's layout or steer a terminal.
+func printable(texts []string) (cells []string) {
+	for _, text := range texts {
+		if strings.ContainsFunc(text, func(c rune) bool { return !strconv.IsPrint(c) }) {
+			text = strconv.Quote(text)
+		}
+		cells = append(cells, text)
+	}
+	return cells
+}
+
+func (r *Result) values(row Row) (values []string) {
+	for _, key := range r.Keys {
+		values = append(values, row.Setting[key])
+	}
+	return values
+}
+
+// WriteCSV writes four columns for each named measure: its mean, its paired difference,
+// and their standard errors.
+func (r *Result) WriteCSV(w io.Writer, names []string) error {
+	header := append(inert(r.Keys), "runs")
+	for _, name := range names {
+		header = append(header, name, name+"_stderr", name+"_difference", name+"_difference_stderr")
+	}
+	records := [][]string{header}
+	for _, row := range r.Rows {
+		record := append(inert(r.values(row)), strconv.Itoa(row.Runs))
+		for _, name := range names {
+			record = append(append(record, fields(row.Measures, name)...), fields(row.Differences, name)...)
+		}
+		records = append(records, record)
+	}
+	return csv.NewWriter(w).WriteAll(records)
+}
+
+func fields(estimates map[string]Estimate, name string) []string {
+	if e, ok := estimates[name]; ok {
+		return []string{fmt.Sprint(e.Mean), fmt.Sprint(e.StdErr)}
+	}
+	return []string{"", ""}
+}
+
+// inert puts an apostrophe before each text that a spreadsheet would run as a formula.
+func inert(texts []string) (cells []string) {
+	for _, text := range texts {
+		if _, err := strconv.ParseFloat(text, 64); err != nil && strings.IndexAny(text, "=+-@\t\r") == 0 {
+			text = "'" + text
+		}
+		cells = append(cells, text)
+	}
+	return cells
+}
