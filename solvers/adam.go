@@ -16,7 +16,7 @@ type Adam struct {
 
 // Begin implements [Method].
 func (m Adam) Begin(f Objective, set Set, n int) (Step, error) {
-	if err := checkStep("Adam", m.Step, n); err != nil {
+	if err := checkMethod("Adam has Step", m.Step, set, n); err != nil {
 		return nil, err
 	}
 	const beta1, beta2 = 0.9, 0.99

@@ -78,8 +78,10 @@ func (d *descent) verdict(last bool) Status {
 	if size(d.at.X) > farAway*d.first.size || d.at.Value < -1e100*max(1, math.Abs(d.first.value)) {
 		return Diverged
 	}
-	// In a flat valley the residual is small long before x has settled.
-	moving := d.moved > 100*d.tolerance*size(d.at.X) && d.residual > 1e-4*d.tolerance
+	// In a flat valley the residual is small long before x has settled,
+	// and the slower the descent has been, the more such steps remain.
+	remaining := d.moved * max(1, float64(d.progress.steps)/5)
+	moving := remaining > 100*d.tolerance*size(d.at.X) && d.residual > 1e-4*d.tolerance
 	if d.converged = (last || !moving) && d.stationary(d.tolerance); d.converged {
 		return Converged
 	}

@@ -58,8 +58,8 @@ func (d *driver) run(s search, start int) (*Result, error) {
 // iterate takes a step, or returns why not, with the error that stopped it if there was one.
 func (d *driver) iterate(s search, iteration int) (Status, error) {
 	last := iteration >= d.MaxIterations
-	if d.ctx.Err() != nil {
-		return Canceled, nil
+	if err := d.ctx.Err(); err != nil {
+		return Canceled, err
 	}
 	if status := s.verdict(last); status != running {
 		return status, nil

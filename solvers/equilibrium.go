@@ -44,7 +44,7 @@ const (
 // where P projects onto the set. It has converged when both hold to Tolerance, as
 // written and also in the units of x, so that scaling a game down does not fake
 // convergence. Where rounding stops all progress, it is enough that they hold in
-// the units of x to a thousandth of the tolerance.
+// the units of x to a thousandth of the tolerance, and relative to the scale of F.
 //
 // These conditions are sufficient for an equilibrium if each player's problem is
 // convex. Otherwise [Gains] tells whether it is a local one. A start at which

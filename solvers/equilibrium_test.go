@@ -187,7 +187,7 @@ func TestAwkwardGames(t *testing.T) {
 		0, 1, -1, 0, 0, 0, -1, 0, 1, 0, 0, 0, 1, -1, 0, 0, 0, 0,
 	}
 	noJacobian := affineGame(vec{2, 1, -1, 2}, vec{-3, -1}, nil)
-	noJacobian.Jacobian = func(dst, _ vec) error { return errors.New("no second derivative") }
+	noJacobian.Jacobian = func(_, _ vec) error { return errors.New("no second derivative") }
 	for name, c := range map[string]struct {
 		game        solvers.Game
 		start, want vec
@@ -199,7 +199,7 @@ func TestAwkwardGames(t *testing.T) {
 		"saturating":           {elementwise(func(x float64) float64 { return math.Atan(x - 2) }), vec{1e3, -40}, vec{2, 2}, true},
 		"exponential":          {elementwise(math.Expm1), vec{100, -40}, vec{0, 0}, false},
 		"logarithm":            {elementwise(func(x float64) float64 { return math.Log(x) + 9 }), vec{0, 30}, repeat(math.Exp(-9), 2), false},
-		"vanishing Jacobian":   {elementwise(func(x float64) float64 { return math.Pow(x-1, 3) }), vec{5, 0}, vec{1, 1}, false},
+		"vanishing Jacobian":   {elementwise(func(x float64) float64 { return (x - 1) * (x - 1) * (x - 1) }), vec{5, 0}, vec{1, 1}, false},
 		"unstable play":        {affineGame(vec{1, 3, 3, 1}, vec{-4, -4}, nil), vec{5, 0}, vec{1, 1}, false},
 		"unstable, from it":    {affineGame(vec{1, 3, 3, 1}, vec{-4, -4}, nil), vec{1, 1}, vec{1, 1}, false},
 		"stable, not monotone": {affineGame(vec{1, 50, 0, 1}, vec{-51, -1}, nil), vec{5, 0}, vec{1, 1}, false},
@@ -235,6 +235,46 @@ func TestNewtonLeavesAMaximum(t *testing.T) {
 		for _, x := range equilibrium(t, doubleWell, start, solvers.Newton).X {
 			near(t, "|x|", vec{math.Abs(x)}, vec{1}, 1e-9)
 		}
+	}
+}
+
+func TestGamesThatAreNotMonotone(t *testing.T) {
+	const n = 8
+	for name, set := range setsOf(n) {
+		t.Run(name, func(t *testing.T) {
+			seeds(t, 5, func(t *testing.T, rng *rand.Rand) {
+				a := normals(rng, n*n)
+				for i := range n {
+					a[i*n+i] = math.Abs(a[i*n+i]) + 1
+				}
+				if name == "nonnegative" {
+					floats.AddConst(-slices.Min(a), a) // Positive entries guarantee a solution on the orthant.
+				}
+				game := affineGame(a, normals(rng, n), set)
+				near(t, "residual", vec{kktResidual(t, game, equilibrium(t, game, normals(rng, n), solvers.Newton))}, vec{0}, 1e-9)
+			})
+		})
+	}
+}
+
+func TestSuppliedDerivativesAreUsed(t *testing.T) {
+	game := affineGame(vec{1, 1, -1, 1}, vec{-2.6, -1.8}, nil)
+	game.Constraints = disc(1)
+	var jacobians, hessians int
+	game.Constraints.Jacobian = func(dst, x vec) error {
+		jacobians++
+		floats.ScaleTo(dst, 2, x)
+		return nil
+	}
+	game.Constraints.Hessian = func(dst, _, lambda vec) error {
+		hessians++
+		dst[0], dst[3] = 2*lambda[0], 2*lambda[0]
+		return nil
+	}
+	r := equilibrium(t, game, vec{0, 0}, 0)
+	near(t, "x and λ", append(r.X, r.Multipliers...), vec{0.6, 0.8, 1}, 1e-12)
+	if jacobians == 0 || hessians == 0 || r.Iterations > 20 {
+		t.Errorf("%d Jacobians and %d Hessians in %d iterations", jacobians, hessians, r.Iterations)
 	}
 }
 

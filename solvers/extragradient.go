@@ -18,6 +18,7 @@ type extragradient struct {
 	point, ahead []float64 // (x, ν), and the extrapolated point
 	field, next  []float64 // A/D at each
 	length       float64
+	penalty      float64 // c, in units of the stiffness over ‖∇g‖²
 	steps        int
 }
 
@@ -29,7 +30,7 @@ func newExtragradient(d *driver, game Game, x []float64) (*extragradient, error)
 	n := k.n + k.m
 	k.progress = newPatience(2000)
 	s := &extragradient{
-		kkt: k, length: 0.5,
+		kkt: k, length: 0.5, penalty: 1,
 		point: make([]float64, n), ahead: make([]float64, n), field: make([]float64, n), next: make([]float64, n),
 	}
 	copy(s.point, k.at.w)
@@ -41,6 +42,21 @@ func newExtragradient(d *driver, game Game, x []float64) (*extragradient, error)
 
 // rescale chooses the metric from random differences around the iterate.
 func (s *extragradient) rescale() error {
+	x, length := s.x(), size(s.x())
+	s.measureStiffness()
+	fill(s.weights, s.stiffness)
+	s.slopes = s.game.Constraints.slopes(s.set, x, floats.ScaleTo(s.work[:s.m], -1, s.at.t[s.n:]))
+	for j, slope := range s.slopes {
+		s.weights[s.n+j] = slope * slope / (s.penalty * s.stiffness)
+		// A far start winds the multipliers up, and on a slack constraint they unwind only linearly.
+		if slack := s.at.t[s.n+j]; slack > 0.1*slope*length {
+			s.point[s.n+j] = 0
+		}
+	}
+	return s.moveTo(s.point)
+}
+
+func (s *extragradient) measureStiffness() {
 	const probes = 4
 	x, near, length := s.x(), s.trial.w[:s.n], size(s.x())
 	stiffness := 0.0
@@ -54,17 +70,7 @@ func (s *extragradient) rescale() error {
 	if force := normInf(s.at.f) / length; stiffness < 1e-6*force {
 		stiffness = force
 	}
-	stiffness = cmp.Or(stiffness, 1)
-	fill(s.weights, stiffness)
-	s.slopes = s.game.Constraints.slopes(s.set, x, floats.ScaleTo(s.work[:s.m], -1, s.at.t[s.n:]))
-	for j, slope := range s.slopes {
-		s.weights[s.n+j] = slope * slope / stiffness
-		// A far start winds the multipliers up, and on a slack constraint they unwind only linearly.
-		if slack := s.at.t[s.n+j]; slack > 0.1*slope*length {
-			s.point[s.n+j] = 0
-		}
-	}
-	return s.moveTo(s.point)
+	s.stiffness = cmp.Or(stiffness, 1)
 }
 
 // operator sets st to the state (x, λ) of the point (x, ν), and dst to A/D there.
@@ -95,8 +101,13 @@ func (s *extragradient) moveTo(point []float64) error {
 
 func (s *extragradient) step() error {
 	err := s.extrapolate()
+	// Where a game is not monotone, iterates circle a constraint whose penalty is too soft.
+	circling := s.progress.idle%250 == 249 && s.penalty < 64
+	if circling {
+		s.penalty *= 2
+	}
 	// Scales change as the iterates travel, so measure them again at doubling intervals.
-	if s.steps++; err == nil && (s.steps&(s.steps-1) == 0 || s.solved()) {
+	if s.steps++; err == nil && (s.steps&(s.steps-1) == 0 || circling || s.solved()) {
 		err = s.rescale()
 	}
 	if s.stuck = err != nil || s.progress.exhausted(s.distance, false); s.stuck {

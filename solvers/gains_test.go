@@ -67,6 +67,12 @@ func TestGainsAtTheEdges(t *testing.T) {
 	}
 }
 
+func TestExtragradientStopsCircling(t *testing.T) {
+	// With the first penalty, the iterates of this game settle on a cycle.
+	game, _, start := newCoverage(rand.New(rand.NewPCG(5, 1)), 95).game()
+	near(t, "residual", vec{kktResidual(t, game, equilibrium(t, game, start, solvers.Extragradient))}, vec{0}, 1e-9)
+}
+
 // coverage is a game that is not concave: agents on a tree are drawn to
 // five centres, repel their neighbours and must stay within reach of them.
 type coverage struct {
@@ -173,7 +179,6 @@ func TestCoverageEndsAtALocalEquilibrium(t *testing.T) {
 				r := equilibrium(t, game, start, method)
 				near(t, "residual", vec{kktResidual(t, game, r)}, vec{0}, 1e-9)
 				gains, err := solvers.Gains(t.Context(), game, players, r.X, 1)
-				t.Logf("%d iterations, %d evaluations", r.Iterations, r.Evaluations)
 				if err != nil || floats.Max(gains) > 1e-6 {
 					t.Errorf("largest gain %g, %v", floats.Max(gains), err)
 				}

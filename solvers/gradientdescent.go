@@ -2,7 +2,6 @@ package solvers
 
 import (
 	"cmp"
-	"fmt"
 
 	"gonum.org/v1/gonum/floats"
 )
@@ -18,7 +17,7 @@ func (m GradientDescent) searchesLine() bool { return m.Step == 0 }
 
 // Begin implements [Method].
 func (m GradientDescent) Begin(f Objective, set Set, n int) (Step, error) {
-	if err := checkStep("GradientDescent", m.Step, n); err != nil {
+	if err := checkMethod("GradientDescent has Step", m.Step, set, n); err != nil {
 		return nil, err
 	}
 	direction := make([]float64, n)
@@ -33,11 +32,4 @@ func (m GradientDescent) Begin(f Objective, set Set, n int) (Step, error) {
 		t, err = line.gradientStep(p, direction, cmp.Or(1.25*t, firstLength(p)))
 		return err
 	}, nil
-}
-
-func checkStep(method string, step float64, n int) error {
-	if step < 0 || !isFinite(step) || n < 1 {
-		return fmt.Errorf("solvers: %s has Step %g for %d variables: both must be positive and finite", method, step, n)
-	}
-	return nil
 }

@@ -83,6 +83,7 @@ func (s *newton) linearize() error {
 	}
 	primal := s.jacobian.Slice(0, n, 0, n).(*mat.Dense)
 	primal.Copy(block)
+	s.stiffness = normInf(block.RawMatrix().Data)
 	if m > 0 {
 		jg, err := s.game.Constraints.jacobian(x)
 		if err != nil {

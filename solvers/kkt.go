@@ -21,8 +21,9 @@ type kkt struct {
 
 	at, trial *state
 	// weights is a diagonal metric D in which T/D is a step of a natural length.
-	weights []float64
-	slopes  []float64 // ‖∇g‖
+	weights   []float64
+	slopes    []float64 // ‖∇g‖
+	stiffness float64   // the scale of ∂F/∂x
 
 	residual  float64
 	distance  float64 // the residual in the units of x, over the size of x
@@ -154,7 +155,15 @@ func (k *kkt) keep() {
 // solved applies the tests that Equilibrium documents.
 func (k *kkt) solved() bool {
 	tolerance := k.driver.Tolerance
-	return k.residual <= tolerance && k.distance <= tolerance || k.stuck && k.distance <= tolerance/1000
+	if k.residual <= tolerance && k.distance <= tolerance {
+		return true
+	}
+	if !k.stuck || k.distance > tolerance/1000 {
+		return false
+	}
+	// Multipliers that grow without bound shrink the distance, but leave the forces unbalanced.
+	unbalanced := normInf(gradientMap(k.work[:k.n], k.set, k.x(), 1, k.at.t[:k.n]))
+	return unbalanced <= tolerance*max(normInf(k.at.f), k.stiffness*size(k.x()))
 }
 
 func (k *kkt) current() Progress { return Progress{X: k.x(), Residual: k.residual} }

@@ -169,7 +169,9 @@ func (l *lagrangian) gaps() (gap, violation float64) {
 
 func (l *lagrangian) endRound() error {
 	gap, violation := l.gaps()
-	if gap <= 1 && l.round.stationary(l.settings.Tolerance) {
+	// A round that is stuck above the tolerance is believed only once another has done no better.
+	reached := l.round.residual <= l.settings.Tolerance || l.rounds.idle > 0
+	if gap <= 1 && reached && l.round.stationary(l.settings.Tolerance) {
 		l.status, l.closest = Converged, l.latest
 		return nil
 	}

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 
 	"github.com/gradus-go/gradus/solvers"
 )
@@ -90,7 +89,11 @@ func plantConstraints(rng *rand.Rand, x, grad vec, m int) (gs []solvers.Objectiv
 			floats.AddScaled(grad, -rng.Float64(), slope)
 			slack = 0
 		}
-		gs = append(gs, affine(1, -slack, quadratic(mat.NewDiagDense(n, repeat(float64(j%2), n)), x, slope)))
+		curvature := float64(j % 2)
+		gs = append(gs, affine(1, -slack, separable(func(i int, v float64) (float64, float64) {
+			d := v - x[i]
+			return d * (slope[i] + curvature*d/2), slope[i] + curvature*d
+		})))
 	}
 	return gs
 }

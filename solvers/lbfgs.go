@@ -2,7 +2,6 @@ package solvers
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -15,7 +14,7 @@ import (
 // is taken along that face, with the face's own curvature included.
 type LBFGS struct {
 	// Memory is the number of past steps that model the curvature.
-	// The default is 40, falling to 10 as the variables grow to 10,000.
+	// The default is 150, falling to 10 as the variables grow to 10,000.
 	Memory int
 }
 
@@ -23,10 +22,10 @@ func (LBFGS) searchesLine() bool { return true }
 
 // Begin implements [Method].
 func (m LBFGS) Begin(f Objective, set Set, n int) (Step, error) {
-	if m.Memory < 0 || n < 1 {
-		return nil, fmt.Errorf("solvers: LBFGS has Memory %d for %d variables: both must be positive", m.Memory, n)
+	if err := checkMethod("LBFGS has Memory", float64(m.Memory), set, n); err != nil {
+		return nil, err
 	}
-	memory := cmp.Or(m.Memory, min(max(100_000/n, 10), 40))
+	memory := cmp.Or(m.Memory, min(max(100_000/n, 10), 150))
 	if err := limit.CheckMemory("solvers: LBFGS", 16*(float64(memory)+10)*float64(n)); err != nil {
 		return nil, err
 	}

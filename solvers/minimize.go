@@ -29,6 +29,17 @@ type Method interface {
 // If it finds none, it leaves p as it was and may return the reason.
 type Step func(p *Point) error
 
+// checkMethod validates the arguments of Begin and the method's one parameter.
+func checkMethod(parameter string, value float64, set Set, n int) error {
+	if value < 0 || !isFinite(value) {
+		return fmt.Errorf("solvers: %s %g: it must be positive and finite, or 0 for the default", parameter, value)
+	}
+	if n < 1 {
+		return fmt.Errorf("solvers: a method needs at least one variable, not %d", n)
+	}
+	return shapeOf(set).check(n)
+}
+
 func newPoint(n int) *Point { return &Point{X: make([]float64, n), Grad: make([]float64, n)} }
 
 func (p *Point) copyFrom(q *Point) {

@@ -186,7 +186,7 @@ func TestPlantedMinima(t *testing.T) {
 					want, slope := plant(t, rng, set, n)
 					f := affine(c.scale, 0, quadratic(withSpectrum(rng, n, c.condition), want, slope))
 					r := minimize(t, f, normals(rng, n), &solvers.Settings{Set: set, Method: c.method})
-					near(t, "x", r.X, want, max(1e-7, 1e-9*c.condition))
+					near(t, "x", r.X, want, 1e-7)
 				})
 			})
 		}
@@ -235,13 +235,10 @@ func TestManyVariables(t *testing.T) {
 	if testing.Short() {
 		n = 4000
 	}
-	want := make(vec, n)
-	for i := range want {
-		want[i] = max(0, math.Sin(float64(i)))
-	}
-	targets := make(vec, n)
+	targets, want := make(vec, n), make(vec, n)
 	for i := range targets {
 		targets[i] = math.Sin(float64(i))
+		want[i] = max(0, targets[i])
 	}
 	f := separable(func(i int, x float64) (float64, float64) {
 		w, d := float64(1+i%20), x-targets[i]
