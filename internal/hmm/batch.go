@@ -3,6 +3,7 @@ package hmm
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/gradus-go/gradus/internal/kernel"
 	"github.com/gradus-go/gradus/internal/limit"
@@ -10,15 +11,30 @@ import (
 
 // Batch scores a fixed number of sequences.
 type Batch struct {
-	model  *model
-	engine engine
-	corpus *corpus
-	logLik []float64
+	model   *model
+	engine  engine
+	corpus  *corpus
+	scores  scores
+	bounds  []bounds // by type
+	workers []*careful
+
+	// These belong to the call in progress.
+	params, grad    Params
+	cotangent, rest []float64 // rest is cotangent where the engine is trusted, and else zero
+
+	boundsTask, rescoreTask, completeTask func(worker, i int)
+}
+
+// scores holds what is known of each type and sequence, laid out [type][count].
+type scores struct {
+	logLik  []float64
+	doubted []bool // whether the engine's result may have suffered from underflow
 }
 
 // engine scores the sequences of a corpus.
 type engine interface {
-	forward(logLik []float64, p Params) error
+	// forward doubts each score for which it sees a faint element, and leaves other doubts alone.
+	forward(dst scores, p Params, w watch) error
 	// backward follows forward. It gives no weight to a sequence of likelihood zero.
 	backward(grad Params, cotangent []float64)
 }
@@ -45,11 +61,17 @@ func newBatch(s Structure, count, length int, build func(*model, *corpus) (engin
 	if err != nil {
 		return nil, err
 	}
-	bytes := float64(count) * (12*float64(length) + 16*float64(s.Types) + 16)
+	bytes := float64(count) * (12*float64(length) + 25*float64(s.Types) + 16)
 	if err := limit.CheckMemory(describe(count, length), bytes); err != nil {
 		return nil, err
 	}
-	b := &Batch{model: m, corpus: newCorpus(count, length, s.Symbols), logLik: make([]float64, s.Types*count)}
+	n := s.Types * count
+	b := &Batch{
+		model: m, corpus: newCorpus(count, length, s.Symbols), bounds: make([]bounds, s.Types),
+		scores: scores{make([]float64, n), make([]bool, n)}, rest: make([]float64, n),
+	}
+	b.boundsTask = func(_, i int) { b.bounds[i] = m.bounds(m.ofType(b.params, i)) }
+	b.rescoreTask, b.completeTask = b.rescore, b.complete
 	if b.engine, err = build(m, b.corpus); err != nil {
 		return nil, err
 	}
@@ -68,33 +90,101 @@ func (b *Batch) Forward(logLik []float64, p Params, sequences []float64) error {
 	if err := b.model.checkSizes(p, false); err != nil {
 		return err
 	}
-	if len(logLik) != len(b.logLik) {
-		return fmt.Errorf("there are %d log-likelihoods, but room for %d", len(b.logLik), len(logLik))
+	if len(logLik) != len(b.scores.logLik) {
+		return fmt.Errorf("there are %d log-likelihoods, but room for %d", len(b.scores.logLik), len(logLik))
 	}
 	if err := b.corpus.read(sequences); err != nil {
 		return err
 	}
-	err := b.engine.forward(b.logLik, p)
-	copy(logLik, b.logLik)
-	return err
+	b.params, b.workers = p, forWorkers(b.workers)
+	kernel.Parallel(b.model.Types, b.boundsTask)
+	w := newWatch(b.bounds, b.model.length)
+	clear(b.scores.doubted)
+	for k := 0; w.blind() && k < len(logLik); k++ {
+		b.scores.doubted[k] = true
+	}
+	if err := b.engine.forward(b.scores, p, w); err != nil {
+		return err
+	}
+	if w.every > 0 {
+		kernel.Parallel(b.model.Types, b.rescoreTask)
+	}
+	copy(logLik, b.scores.logLik)
+	return nil
+}
+
+// unlikely reports whether underflow could matter to sequence k under type i.
+func (b *Batch) unlikely(i, k int) bool {
+	return b.bounds[i].unlikely(b.scores.logLik[i*b.corpus.count+k], int(b.corpus.lengths[k]))
+}
+
+// rescore drops type i's doubts that cannot matter, and settles the others with care.
+func (b *Batch) rescore(worker, i int) {
+	p := b.model.ofType(b.params, i)
+	for k := range b.corpus.count {
+		at := i*b.corpus.count + k
+		if b.scores.doubted[at] = b.scores.doubted[at] && b.unlikely(i, k); b.scores.doubted[at] {
+			b.scores.logLik[at] = b.workers[worker].forward(b.model, p, b.corpus.sequence(k)).log()
+		}
+	}
 }
 
 // Backward sets grad to the gradient of Σ cotangent·logLik. It follows a successful Forward with
 // the same parameters and sequences, any number of times. The fields of grad that are fixed must
 // be nil, and others may be. A zero cotangent contributes zero even to an impossible sequence;
 // any other makes the whole gradient of that type NaN.
-func (b *Batch) Backward(grad, _ Params, _, cotangent []float64) {
-	b.engine.backward(grad, cotangent)
-	if kernel.Finite(b.logLik) {
-		return
+func (b *Batch) Backward(grad, p Params, _, cotangent []float64) {
+	b.grad, b.params, b.cotangent, b.workers = grad, b.model.resolve(p), cotangent, forWorkers(b.workers)
+	b.backwardTrusted()
+	if b.doubtOverflows() {
+		b.backwardTrusted()
 	}
+	if slices.Contains(b.scores.doubted, true) || !kernel.Finite(b.scores.logLik) {
+		kernel.Parallel(b.model.Types, b.completeTask)
+	}
+}
+
+// backwardTrusted sets the gradient to that of the scores not in doubt.
+func (b *Batch) backwardTrusted() {
+	copy(b.rest, b.cotangent)
+	for k, doubted := range b.scores.doubted {
+		if doubted {
+			b.rest[k] = 0
+		}
+	}
+	b.engine.backward(b.grad, b.rest)
+}
+
+// doubtOverflows doubts the unlikely sequences of each type whose gradient is not finite, and
+// reports whether there were any. The cotangent of a state that a sequence has ruled out, but that
+// would explain the rest far better, can overflow and then meet the zero that rules it out.
+func (b *Batch) doubtOverflows() (found bool) {
 	count := b.corpus.count
-	for i := range b.model.Types {
-		for k := i * count; k < (i+1)*count; k++ {
-			if cotangent[k] != 0 && (math.IsInf(b.logLik[k], 0) || math.IsNaN(b.logLik[k])) {
-				b.model.ofType(grad, i).fill(math.NaN())
-				break
+	for i, bounds := range b.bounds {
+		if !bounds.canBeUnlikely(b.model.length) || b.model.ofType(b.grad, i).finite() {
+			continue
+		}
+		for k := range count {
+			if b.rest[i*count+k] != 0 && b.unlikely(i, k) {
+				b.scores.doubted[i*count+k], found = true, true
 			}
+		}
+	}
+	return found
+}
+
+// complete adds the doubted scores to type i's gradient, or makes it NaN if it has none.
+func (b *Batch) complete(worker, i int) {
+	c, p, grad := b.workers[worker], b.model.ofType(b.params, i), b.model.ofType(b.grad, i)
+	for k := range b.corpus.count {
+		switch at := i*b.corpus.count + k; {
+		case b.cotangent[at] == 0:
+		case !kernel.Finite(b.scores.logLik[at : at+1]):
+			grad.fill(math.NaN())
+			return
+		case b.scores.doubted[at]:
+			likelihood := c.forward(b.model, p, b.corpus.sequence(k))
+			c.backward(grad, widen(b.cotangent[at]).over(likelihood))
 		}
 	}
 }

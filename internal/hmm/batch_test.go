@@ -30,7 +30,7 @@ var engines = []struct {
 
 func score(t testing.TB, b *Batch, p Params, sequences []float64) []float64 {
 	t.Helper()
-	logLik := make([]float64, len(b.logLik))
+	logLik := make([]float64, len(b.scores.logLik))
 	if err := b.Forward(logLik, p, sequences); err != nil {
 		t.Fatal(err)
 	}

@@ -37,24 +37,19 @@ func (m *model) chainBytes() float64 {
 
 func (c *chain) ones() []float64 { return c.emissions[len(c.emissions)-c.width:] }
 
-// load lays out one type's parameters. It returns a bound on the binary orders of magnitude
-// by which one symbol and transition can move a path's weight.
-func (c *chain) load(m *model, p Params) (bits float64) {
-	moves, emissions := magnitudes{1, 1}, magnitudes{1, 1}
+// load lays out one type's parameters.
+func (c *chain) load(m *model, p Params) {
 	for k, e := range m.edges {
 		direct, transposed := c.slot(k)
 		v := p.Transitions[e.entry]
 		c.direct[direct], c.transposed[transposed] = v, v
-		moves.include(v)
 	}
 	for row, state := range m.state {
 		c.initial[row] = p.Initial[state]
 		for symbol, v := range p.Emissions[int(state)*m.Symbols:][:m.Symbols] {
 			c.emissions[symbol*c.width+row] = v
-			emissions.include(v)
 		}
 	}
-	return moves.bits() + emissions.bits()
 }
 
 // advance sets dst to src·T, or to src·Tᵀ.
@@ -106,18 +101,6 @@ func (c *chain) store(m *model, grad Params, parts []partial) {
 			for symbol := range m.Symbols {
 				grad.Emissions[int(state)*m.Symbols+symbol] = sum.Emissions[symbol*c.width+row]
 			}
-		}
-	}
-}
-
-func (p Params) fill(v float64) {
-	for _, field := range [...][]float64{p.Transitions, p.Emissions, p.Initial} {
-		if v == 0 {
-			clear(field)
-			continue
-		}
-		for i := range field {
-			field[i] = v
 		}
 	}
 }

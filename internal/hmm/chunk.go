@@ -35,13 +35,17 @@ func (c *chunk) build(from *corpus, side, endingDepth int, children *[]int32) {
 	symbols := from.symbols[c.first*from.length:]
 	t.reset()
 	clear(leaves)
-	for depth := 0; ; depth++ {
+	shortest := int32(1) // of the sequences that reach the next depth
+	for depth := range int(split(int32(from.length), side, endingDepth)) {
+		for int(split(shortest, side, endingDepth)) <= depth {
+			shortest++
+		}
 		// The table has a place for every child that the level above could have.
 		first, last := t.nodes(depth)
 		*children = resize(*children, (last-first)*from.alphabet)
 		table := *children
 		for k, n := range lengths {
-			if int32(depth) >= split(n, side, endingDepth) {
+			if n < shortest {
 				continue
 			}
 			at := depth
@@ -64,11 +68,15 @@ func (c *chunk) build(from *corpus, side, endingDepth int, children *[]int32) {
 		}
 	}
 	if side == ending {
-		for k, n := range lengths {
-			c.pivots[k] = int32(from.alphabet)
-			if n > 0 {
-				c.pivots[k] = symbols[k*from.length+int(split(n, beginning, endingDepth))]
-			}
+		c.findPivots(from, endingDepth)
+	}
+}
+
+func (c *chunk) findPivots(from *corpus, endingDepth int) {
+	for k := range c.pivots {
+		c.pivots[k] = int32(from.alphabet)
+		if sequence := from.sequence(c.first + k); len(sequence) > 0 {
+			c.pivots[k] = sequence[split(int32(len(sequence)), beginning, endingDepth)]
 		}
 	}
 }

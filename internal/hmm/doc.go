@@ -12,8 +12,9 @@
 // a sequence allows at each position, with the types side by side in the lanes of a vector.
 // An [Exact] scores every sequence of a [Language] by joining whole blocks of beginnings and endings.
 //
-// Beliefs are rescaled by powers of two, so length alone never underflows. As in any scaled
-// forward algorithm, a state whose belief falls below about 10⁻²⁸⁰ of the total may be lost.
+// Beliefs are rescaled by powers of two, so no length underflows. The rare sequence for which one
+// scale a belief may not do, as when a state fades to 10⁻³⁰⁰ of the others and then proves right,
+// is detected and scored again, slowly, with an exponent for every state.
 //
 // Work is cut into pieces by the size of the problem alone, and partial sums are added in order,
 // so results have the same bits at any thread count. A Batch or Exact serves one call at a time.

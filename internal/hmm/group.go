@@ -49,29 +49,26 @@ func newAdjacency(m *model, entering bool) adjacency {
 	return a
 }
 
-func (a adjacency) graph() lanes.Graph {
-	return lanes.Graph{Start: a.start, Index: a.index, Weights: make([]lanes.Vec, len(a.index))}
-}
-
-// group holds the parameters of up to lanes.Width types, one in each lane.
+// group holds the parameters of up to lanes.Width types, one in each lane of a vector.
 type group struct {
-	first, types      int
-	entering, leaving lanes.Graph
-	initial, final    lanes.Graph // one edge from the source to each row, weighing μ and 1
-	mass              lanes.Vec   // Σμ
-	factors           []lanes.Vec // the distinct vectors of emissions
-	factor            [][]int32   // [symbol][row]: the place in factors
+	first, types, lanes int
+	entering, leaving   lanes.Graph
+	initial, final      lanes.Graph // one edge from the source to each row, weighing μ and 1
+	mass                lanes.Vec   // Σμ
+	factors             []float64   // the distinct vectors of emissions
+	factor              [][]int32   // [symbol][row]: the place in factors
 }
 
 func newGroup(m *model, first int, entering, leaving adjacency) group {
-	g := group{first: first, types: min(lanes.Width, m.Types-first), entering: entering.graph(), leaving: leaving.graph()}
-	rows := len(m.state)
+	types, rows := min(lanes.Width, m.Types-first), len(m.state)
+	g := group{first: first, types: types, lanes: lanes.Fit(types)}
 	fan := adjacency{start: make([]int32, rows+1), index: slices.Repeat([]int32{int32(rows + sourceRow)}, rows)}
-	g.initial, g.final = fan.graph(), fan.graph()
+	g.entering, g.leaving, g.initial, g.final = g.graph(entering), g.graph(leaving), g.graph(fan), g.graph(fan)
 	for row, state := range m.state {
 		fan.start[row+1] = int32(row + 1)
-		g.initial.Weights[row], g.final.Weights[row] = g.gather(m.Fixed.Initial, m.States, int(state)), allOnes
-		for lane, v := range g.initial.Weights[row] {
+		for lane := range types {
+			v := m.Fixed.Initial[(first+lane)*m.States+int(state)]
+			g.initial.Weights[row*g.lanes+lane], g.final.Weights[row*g.lanes+lane] = v, 1
 			g.mass[lane] += v
 		}
 	}
@@ -82,8 +79,8 @@ func newGroup(m *model, first int, entering, leaving adjacency) group {
 			v := g.gather(m.Fixed.Emissions, m.States*m.Symbols, int(state)*m.Symbols+symbol)
 			k, ok := place[v]
 			if !ok {
-				k = int32(len(g.factors))
-				place[v], g.factors = k, append(g.factors, v)
+				k = int32(len(g.factors) / g.lanes)
+				place[v], g.factors = k, append(g.factors, v[:g.lanes]...)
 			}
 			factor[row] = k
 		}
@@ -92,7 +89,9 @@ func newGroup(m *model, first int, entering, leaving adjacency) group {
 	return g
 }
 
-var allOnes = lanes.Vec{1, 1, 1, 1, 1, 1, 1, 1}
+func (g *group) graph(a adjacency) lanes.Graph {
+	return lanes.Graph{Start: a.start, Index: a.index, Weights: make([]float64, len(a.index)*g.lanes)}
+}
 
 // gather returns element k of each type's part of x, whose parts have the given size.
 func (g *group) gather(x []float64, size, k int) (v lanes.Vec) {
@@ -103,12 +102,12 @@ func (g *group) gather(x []float64, size, k int) (v lanes.Vec) {
 }
 
 // load sets the weights of an adjacency's edges from transitions, which has so many entries a type.
-func (g *group) load(weights []lanes.Vec, a *adjacency, transitions []float64, entries int) {
+func (g *group) load(weights []float64, a *adjacency, transitions []float64, entries int) {
 	for lane := range g.types {
 		values := transitions[(g.first+lane)*entries:]
 		for k, entry := range a.entry {
 			if entry >= 0 {
-				weights[k][lane] = values[entry]
+				weights[k*g.lanes+lane] = values[entry]
 			}
 		}
 	}

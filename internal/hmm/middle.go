@@ -21,11 +21,12 @@ type middleEngine struct {
 	workers []*middleWorker
 
 	// These belong to the call in progress.
-	endingDepth       int
-	logLik, cotangent []float64
-	grad              Params
+	watch        watch
+	scores       scores
+	cotangent    []float64
+	params, grad Params
 
-	buildTask, forwardTask, backwardTask, storeTask func(worker, task int)
+	prepareTask, forwardTask, backwardTask, storeTask func(worker, task int)
 }
 
 type middleWorker struct {
@@ -33,15 +34,13 @@ type middleWorker struct {
 	spare    [2]messages // for chunks that keep none
 	children []int32     // all zero between uses
 	weights  []float64
+	faint    []bool
 }
 
 const (
 	maxShards = 32
 	// Beyond maxEndingDepth symbols, endings are too varied to share.
 	maxEndingDepth = 8
-	// endingBits bounds the spread of an ending's message. It knows nothing of where the
-	// sequence has been, so a wider one could lose the very states that the beginning allows.
-	endingBits = 400
 )
 
 func newMiddleEngine(m *model, c *corpus, chunks int, kept float64) (engine, error) {
@@ -64,25 +63,27 @@ func newMiddleEngine(m *model, c *corpus, chunks int, kept float64) (engine, err
 			e.chunks[j].kept = make([][2]messages, m.Types)
 		}
 	}
-	e.buildTask = func(worker, task int) {
-		e.chunks[task/2].build(c, task%2, e.endingDepth, &e.workers[worker].children)
-	}
+	e.prepareTask = e.prepare
 	e.forwardTask = func(worker, task int) { e.score(e.workers[worker], &e.chunks[task/m.Types], task%m.Types) }
 	e.backwardTask = e.backwardShard
 	e.storeTask = func(_, i int) { e.chains[i].store(m, m.ofType(e.grad, i), e.parts[i*shards:][:shards]) }
 	return e, nil
 }
 
-func (e *middleEngine) forward(logLik []float64, p Params) error {
-	e.logLik, e.workers, e.endingDepth = logLik, forWorkers(e.workers), maxEndingDepth
-	for i := range e.chains {
-		if bits := e.chains[i].load(e.model, e.ofType(p, i)); bits*float64(e.endingDepth) > endingBits {
-			e.endingDepth = int(endingBits / bits)
-		}
-	}
-	kernel.Parallel(2*len(e.chunks), e.buildTask)
+func (e *middleEngine) forward(dst scores, p Params, w watch) error {
+	e.scores, e.params, e.watch, e.workers = dst, p, w, forWorkers(e.workers)
+	kernel.Parallel(2*len(e.chunks)+e.Types, e.prepareTask)
 	kernel.Parallel(len(e.chunks)*e.Types, e.forwardTask)
 	return nil
+}
+
+// prepare builds one side of a chunk. The tasks past the chunks load each type's parameters.
+func (e *middleEngine) prepare(worker, task int) {
+	if i := task - 2*len(e.chunks); i >= 0 {
+		e.chains[i].load(e.model, e.ofType(e.params, i))
+		return
+	}
+	e.chunks[task/2].build(e.corpus, task%2, e.watch.endingDepth, &e.workers[worker].children)
 }
 
 // sides returns the place for the messages of a chunk under type i.
@@ -103,12 +104,18 @@ func (e *middleEngine) score(w *middleWorker, c *chunk, i int) {
 	ch, m := &e.chains[i], w.sides(c, i)
 	w.propagate(m, c, ch)
 	at := i*e.corpus.count + c.first
-	joins, logLik := e.joins[at:][:len(c.pivots)], e.logLik[at:][:len(c.pivots)]
+	joins, logLik := e.joins[at:][:len(c.pivots)], e.scores.logLik[at:][:len(c.pivots)]
 	lanes.Dots(joins, c.rows(m, beginning), pick(ch.emissions, c.pivots), c.rows(m, ending), ch.width)
 	kernel.Map(kernel.Log, logLik, joins, nil, nil)
 	for k := range logLik {
 		exponent := m[beginning].exponent[c.leaves[beginning][k]] + m[ending].exponent[c.leaves[ending][k]]
 		logLik[k] += float64(exponent) * math.Ln2
+	}
+	if e.watch.every > 0 {
+		w.faint = m[beginning].findFaint(w.faint, &c.tries[beginning], e.watch)
+		for k, leaf := range c.leaves[beginning] {
+			e.scores.doubted[at+k] = e.scores.doubted[at+k] || w.faint[leaf]
+		}
 	}
 }
 

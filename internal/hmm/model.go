@@ -10,13 +10,6 @@ import (
 	"github.com/gradus-go/gradus/internal/limit"
 )
 
-// Params holds the parameters of all types, or a derivative with respect to them.
-type Params struct {
-	Transitions []float64 // [type][entry]: entries are (from, to), row-major or in the order of Pattern
-	Emissions   []float64 // [type][state][symbol]
-	Initial     []float64 // [type][state]
-}
-
 // Structure is what stays the same from call to call. Only its zeros are ever skipped, so the
 // derivative for a varying parameter is right even where that parameter is zero.
 type Structure struct {

@@ -59,7 +59,7 @@ func oneOf[T any](rng *rand.Rand, choices ...T) T { return choices[rng.IntN(len(
 
 // randomProblem has zeros and dead ends. With sensed set, emissions and starts are fixed.
 func randomProblem(rng *rand.Rand, sensed bool) problem {
-	s := Structure{Types: oneOf(rng, 1, 2, 3, 9), States: oneOf(rng, 1, 2, 5, 9, 70, 140), Symbols: oneOf(rng, 1, 2, 3)}
+	s := Structure{Types: oneOf(rng, 1, 2, 3, 5, 9), States: oneOf(rng, 1, 2, 5, 9, 70, 140), Symbols: oneOf(rng, 1, 2, 3)}
 	if s.States > 9 || rng.IntN(2) == 0 {
 		s.Pattern = randomPattern(rng, s.States, 2.5)
 	}

@@ -25,17 +25,3 @@ func weight(cotangent, likelihood float64) float64 {
 	}
 	return cotangent / likelihood
 }
-
-// magnitudes tracks how far nonzero numbers stray from 1. It starts as {1, 1}.
-type magnitudes struct{ least, most float64 }
-
-func (m *magnitudes) include(x float64) {
-	if x < m.least && x > 0 {
-		m.least = x
-	} else if x > m.most {
-		m.most = x
-	}
-}
-
-// bits returns the binary orders of magnitude between the extremes.
-func (m magnitudes) bits() float64 { return math.Log2(m.most) - math.Log2(m.least) }

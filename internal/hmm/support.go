@@ -2,6 +2,7 @@ package hmm
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 
 	"github.com/gradus-go/gradus/internal/kernel"
@@ -18,12 +19,13 @@ type supportEngine struct {
 	groups            []group
 	shards            []shard
 	workers           []*walker
-	keptBytes         int     // the bound on each shard's supports
-	visitBytes        float64 // what each row of a support costs over all workers
-	memory            float64
+	keptBytes         int // the bound on each shard's supports
+	maxVisits         int // the bound on the rows of one sequence's support
 
 	// These belong to the call in progress.
-	transitions, logLik, cotangent, grad []float64
+	watch                        watch
+	scores                       scores
+	transitions, cotangent, grad []float64
 
 	loadTask, forwardTask, backwardTask, storeTask func(worker, task int)
 }
@@ -33,18 +35,15 @@ type shard struct {
 	first, last int
 	kept        supports // of the sequences before firstLost
 	firstLost   int
-	grad        []lanes.Vec // [group][edge of leaving]
+	grad        [][]float64 // [group][edge of leaving][lane]
 	err         error
 }
 
-const (
-	vecBytes = 8 * lanes.Width
-	// storeTasks is the number of pieces in which the shards' gradients are summed.
-	storeTasks = 8
-)
+// storeTasks is the number of pieces in which the shards' gradients are summed.
+const storeTasks = 8
 
 func newSupportEngine(m *model, c *corpus, kept float64) (engine, error) {
-	groups := lanes.Pad(m.Types) / lanes.Width
+	groups, vecBytes := lanes.Pad(m.Types)/lanes.Width, float64(8*lanes.Fit(min(m.Types, lanes.Width)))
 	gradBytes := float64(groups) * float64(2*len(m.edges)+len(m.state)) * vecBytes
 	// A shard must do enough work to pay for clearing and summing its gradient.
 	shards := min(maxShards, int(supportCost(m, c.count)/gradBytes), int(4*kept/gradBytes))
@@ -58,20 +57,21 @@ func newSupportEngine(m *model, c *corpus, kept float64) (engine, error) {
 	e := &supportEngine{
 		tracer: newTracer(m), corpus: c, entering: newAdjacency(m, true), leaving: newAdjacency(m, false),
 		shards: make([]shard, shards), keptBytes: int(kept) / shards,
-		visitBytes: workers * (vecBytes + 8), memory: limit.Memory(),
+		maxVisits: int(min(limit.Memory()/(workers*(vecBytes+8)), math.MaxInt32/lanes.Width-firstPlace)),
 	}
 	for j := range groups {
 		e.groups = append(e.groups, newGroup(m, j*lanes.Width, e.entering, e.leaving))
 	}
 	for j := range e.shards {
 		e.shards[j].first, e.shards[j].last = share(c.count, shards, j)
+		e.shards[j].grad = make([][]float64, groups)
 	}
 	e.loadTask, e.forwardTask, e.backwardTask, e.storeTask = e.load, e.forwardShard, e.backwardShard, e.store
 	return e, nil
 }
 
-func (e *supportEngine) forward(logLik []float64, p Params) (err error) {
-	e.transitions, e.logLik, e.workers = p.Transitions, logLik, forWorkers(e.workers)
+func (e *supportEngine) forward(dst scores, p Params, w watch) (err error) {
+	e.transitions, e.scores, e.watch, e.workers = p.Transitions, dst, w, forWorkers(e.workers)
 	kernel.Parallel(2*len(e.groups), e.loadTask)
 	kernel.Parallel(len(e.shards), e.forwardTask)
 	e.transitions = nil
@@ -95,11 +95,9 @@ func (e *supportEngine) appendSupport(dst *supports, w *walker, sequence []int32
 	first, before := dst.positions(), len(dst.rows)
 	for at := range sequence {
 		dst.add(&w.sets[at], e.row)
-		if bytes := float64(len(dst.rows)-before) * e.visitBytes; bytes > e.memory {
-			whole := bytes * float64(len(sequence)) / float64(at+1)
-			if err := limit.CheckMemory(describe(e.corpus.count, e.length), whole); err != nil {
-				return supports{}, err
-			}
+		if len(dst.rows)-before > e.maxVisits {
+			return supports{}, fmt.Errorf("a sequence of length %d visits more than %d states in all, past the memory limit "+
+				"(GOMEMLIMIT changes it); cut it into shorter ones", len(sequence), e.maxVisits)
 		}
 	}
 	return dst.view(first, len(sequence)), nil
@@ -122,9 +120,11 @@ func (e *supportEngine) forwardShard(worker, task int) {
 		}
 		for j := range e.groups {
 			g := &e.groups[j]
-			total, exponent := w.forward(g, sequence, &s, false)
+			r := w.forward(g, sequence, &s, e.watch, false)
 			for lane := range g.types {
-				e.logLik[(g.first+lane)*e.corpus.count+k] = math.Log(total[lane]) + float64(exponent[lane])*math.Ln2
+				at := (g.first+lane)*e.corpus.count + k
+				e.scores.logLik[at] = math.Log(r.total[lane]) + float64(r.exponent[lane])*math.Ln2
+				e.scores.doubted[at] = e.scores.doubted[at] || r.faint[lane]
 			}
 		}
 	}
@@ -146,9 +146,11 @@ func (e *supportEngine) backwardShard(worker, task int) {
 		clear(e.grad[i*e.entries():][:e.entries()])
 		return
 	}
-	w, sh, edges := e.workers[worker], &e.shards[task], len(e.leaving.entry)
+	w, sh := e.workers[worker], &e.shards[task]
 	w.prepare(e.tracer)
-	sh.grad = zeroed(sh.grad, len(e.groups)*edges)
+	for j := range e.groups {
+		sh.grad[j] = zeroed(sh.grad[j], len(e.groups[j].leaving.Weights))
+	}
 	for k, position := sh.first, 0; k < sh.last; k++ {
 		sequence := e.corpus.sequence(k)
 		var s supports
@@ -162,32 +164,32 @@ func (e *supportEngine) backwardShard(worker, task int) {
 		for j := range e.groups {
 			g := &e.groups[j]
 			cotangent := g.gather(e.cotangent, e.corpus.count, k)
-			if cotangent == (lanes.Vec{}) {
+			if len(sequence) == 0 || cotangent == (lanes.Vec{}) {
 				continue
 			}
-			total, _ := w.forward(g, sequence, &s, true)
+			total := w.forward(g, sequence, &s, watch{}, true).total
 			for lane := range g.types {
 				cotangent[lane] = weight(cotangent[lane], total[lane])
 			}
-			w.backward(sh.grad[j*edges:], g, sequence, &s, cotangent)
+			w.backward(sh.grad[j], g, sequence, &s, cotangent)
 		}
 	}
 }
 
 // store sums the shards' gradients over a range of edges.
 func (e *supportEngine) store(_, task int) {
-	edges, entries := len(e.leaving.entry), e.entries()
-	first, last := share(edges, storeTasks, task)
+	first, last := share(len(e.leaving.entry), storeTasks, task)
 	for j := range e.groups {
 		g := &e.groups[j]
-		for n := range e.shards {
-			part := e.shards[n].grad[j*edges:][first:last]
+		sum := e.shards[0].grad[j][first*g.lanes : last*g.lanes]
+		for n := 1; n < len(e.shards); n++ {
+			kernel.Axpy(sum, 1, e.shards[n].grad[j][first*g.lanes:last*g.lanes])
+		}
+		for lane := range g.types {
+			grad := e.grad[(g.first+lane)*e.entries():]
 			for k, entry := range e.leaving.entry[first:last] {
-				if entry < 0 {
-					continue
-				}
-				for lane, v := range part[k][:g.types] {
-					e.grad[(g.first+lane)*entries+int(entry)] += v
+				if entry >= 0 {
+					grad[entry] = sum[k*g.lanes+lane]
 				}
 			}
 		}

@@ -71,3 +71,6 @@ func (s *supports) add(set *stateSet, row []int32) {
 func (s *supports) view(first, n int) supports { return supports{s.rows, s.bounds[first:][:n+1]} }
 
 func (s *supports) at(n int) []int32 { return s.rows[s.bounds[n]:s.bounds[n+1]] }
+
+// offset returns the number of rows before position n.
+func (s *supports) offset(n int) int { return s.bounds[n] - s.bounds[0] }

@@ -1,6 +1,8 @@
 package hmm
 
 import (
+	"slices"
+
 	"github.com/gradus-go/gradus/internal/kernel"
 	"github.com/gradus-go/gradus/internal/kernel/lanes"
 )
@@ -42,6 +44,18 @@ type messages struct {
 	rows     []float64
 	scale    []float64
 	exponent []int64 // the true row is row·2^exponent
+}
+
+// findFaint reports for each node, in dst, whether its row or an ancestor's has a faint element.
+func (m *messages) findFaint(dst []bool, t *trie, w watch) []bool {
+	dst = zeroed(dst, len(t.parent))
+	width := len(m.rows) / len(dst)
+	for depth := range t.depth() + 1 {
+		for n, last := t.nodes(depth); n < last; n++ {
+			dst[n] = dst[t.parent[n]] || depth%w.every == 0 && slices.ContainsFunc(m.rows[n*width:][:width], w.faint)
+		}
+	}
+	return dst
 }
 
 // sweep runs the recursion and its reverse. It holds one worker's scratch.

@@ -4,35 +4,37 @@
 package main
 
 import (
+	"math/bits"
+
 	. "github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/gotypes"
 	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 )
 
-const vecBytes = 64
-
-// isa is an instruction set, in which a Vec takes up parts registers.
+// isa is a way to hold a vector of so many bytes, in parts registers.
 type isa struct {
-	name     string
-	parts    int
-	register func() reg.VecVirtual
+	name         string
+	bytes, parts int
+	register     func() reg.VecVirtual
 }
 
 func main() {
 	Package("github.com/gradus-go/gradus/internal/kernel/lanes")
 	ConstraintExpr("!purego")
-	for _, s := range []isa{{"AVX512", 1, ZMM}, {"AVX2", 2, YMM}} {
-		s.products()
-		s.dots()
-		s.accumulate()
-		s.step("forward", "tape")
-		s.step("backward", "tape, grad")
+	for _, s := range []isa{{"AVX512", 64, 1, ZMM}, {"AVX2", 64, 2, YMM}, {"Quad", 32, 1, YMM}, {"Pair", 16, 1, XMM}} {
+		if s.bytes == 64 {
+			s.products()
+			s.dots()
+			s.accumulate()
+		}
+		s.step(false)
+		s.step(true)
 	}
 	Generate()
 }
 
-// vec is a Vec in registers or in memory.
+// vec is a vector in registers or in memory.
 type vec []Op
 
 func (s isa) fresh() vec {
@@ -46,7 +48,7 @@ func (s isa) fresh() vec {
 func (s isa) at(m Mem) vec {
 	v := make(vec, s.parts)
 	for i := range v {
-		v[i] = m.Offset(i * vecBytes / s.parts)
+		v[i] = m.Offset(i * s.bytes / s.parts)
 	}
 	return v
 }
@@ -106,7 +108,7 @@ func loadIndex(from Mem) reg.Register {
 }
 
 // loop emits body for i counting in steps from its present value up to end.
-func loop(name string, i reg.Register, end Op, step uint8, body func()) {
+func loop(name string, i reg.Register, end Op, step int, body func()) {
 	CMPQ(i, end)
 	JGE(LabelRef(name + "Done"))
 	Label(name)
@@ -117,7 +119,7 @@ func loop(name string, i reg.Register, end Op, step uint8, body func()) {
 	Label(name + "Done")
 }
 
-func count(name string, end Op, step uint8, body func(i reg.Register)) {
+func count(name string, end Op, step int, body func(i reg.Register)) {
 	i := GP64()
 	XORQ(i, i)
 	loop(name, i, end, step, func() { body(i) })
@@ -152,7 +154,7 @@ func (s isa) products() {
 	dst, sums, bytes := load(Param("dst").Base()), load(Param("sums").Base()), rowBytes()
 	count("rows", load(Param("sums").Len()), 1, func(k reg.Register) {
 		a, b, sum := row("a", k, bytes), row("b", k, bytes), s.zero()
-		count("columns", bytes, vecBytes, func(i reg.Register) {
+		count("columns", bytes, s.bytes, func(i reg.Register) {
 			v := s.load(s.at(indexed(a, i, 1)))
 			each(VMULPD, s.at(indexed(b, i, 1)), v, v)
 			each(VMOVUPD, v, s.at(indexed(dst, i, 1)))
@@ -169,7 +171,7 @@ func (s isa) dots() {
 	dst, bytes := load(Param("dst").Base()), rowBytes()
 	count("rows", load(Param("dst").Len()), 1, func(k reg.Register) {
 		a, b, c, sum := row("a", k, bytes), row("b", k, bytes), row("c", k, bytes), s.zero()
-		count("columns", bytes, vecBytes, func(i reg.Register) {
+		count("columns", bytes, s.bytes, func(i reg.Register) {
 			v := s.load(s.at(indexed(a, i, 1)))
 			each(VMULPD, s.at(indexed(b, i, 1)), v, v)
 			each(VFMADD231PD, s.at(indexed(c, i, 1)), v, sum)
@@ -187,7 +189,7 @@ func (s isa) accumulate() {
 		for _, r := range scale {
 			VBROADCASTSD(indexed(scales, k, 8), r)
 		}
-		count("columns", bytes, vecBytes, func(i reg.Register) {
+		count("columns", bytes, s.bytes, func(i reg.Register) {
 			v, out := s.fresh(), s.at(indexed(dst, i, 1))
 			each(VMULPD, s.at(indexed(a, i, 1)), scale, v)
 			sum := s.load(out)
@@ -198,59 +200,71 @@ func (s isa) accumulate() {
 	end()
 }
 
-// field returns a field of the struct that a parameter points to.
-func field(param, name string) gotypes.Component { return Dereference(Param(param)).Field(name) }
-
-// element returns element i of a slice of vectors. It overwrites i.
-func (s isa) element(base, i reg.Register) vec {
-	SHLQ(U8(6), i)
-	return s.at(indexed(base, i, 1))
-}
-
-func (s isa) step(name, slices string) {
-	begin(name+s.name, "func(s *Step, graph *Graph, "+slices+" []Vec)")
-	backward := name == "backward"
-	src, tape, total := load(field("s", "Src").Base()), load(Param("tape").Base()), s.zero()
-	index, weights := load(field("graph", "Index").Base()), load(field("graph", "Weights").Base())
-	step, start := Dereference(Param("s")), load(field("graph", "Start").Base())
-	count("rows", load(Param("tape").Len()), 1, func(k reg.Register) {
-		r, sum := loadIndex(indexed(load(step.Field("Rows").Base()), k, 4)), s.zero()
-		e, last := loadIndex(indexed(start, r, 4)), loadIndex(indexed(start, r, 4).Offset(4))
-		var taped vec
-		var grad reg.Register
-		if backward {
-			taped, grad = s.load(s.at(Mem{Base: tape})), load(Param("grad").Base())
-		}
-		// With e counted in eighths of a vector, one register addresses vectors at scale 8.
-		eighths := GP64()
-		LEAQ(Mem{Index: e, Base: e, Scale: 1}, eighths)
-		SHLQ(U8(2), eighths)
-		loop("entries", e, last, 1, func() {
-			x := s.load(s.element(src, loadIndex(indexed(index, e, 4))))
-			each(VFMADD231PD, s.at(indexed(weights, eighths, 8)), x, sum)
-			if backward {
-				each(VFMADD213PD, s.at(indexed(grad, eighths, 8)), taped, x)
-				each(VMOVUPD, x, s.at(indexed(grad, eighths, 8)))
-			}
-			ADDQ(U8(8), eighths)
-		})
-		factor := loadIndex(indexed(load(step.Field("Factor").Base()), r, 4))
-		each(VMULPD, s.element(load(step.Field("Factors").Base()), factor), sum, sum)
-		each(VMOVUPD, sum, s.element(load(step.Field("Dst").Base()), r))
-		if !backward {
-			each(VMOVUPD, sum, s.at(Mem{Base: tape}))
-		}
-		each(VADDPD, sum, total, total)
-		ADDQ(U8(vecBytes), tape)
-	})
-	first, err := step.Field("Sum").Index(0).Resolve()
+func address(c gotypes.Component) Mem {
+	b, err := c.Resolve()
 	if err != nil {
 		panic(err)
 	}
-	each(VMOVUPD, total, s.at(first.Addr))
-	stale, zero := load(step.Field("Stale").Base()), s.zero()
+	return b.Addr
+}
+
+func (s isa) step(backward bool) {
+	if backward {
+		begin("backward"+s.name, "func(s *Step, graph *Graph, grad []float64)")
+	} else {
+		begin("forward"+s.name, "func(s *Step, graph *Graph)")
+	}
+	// Registers are too few for every slice, so those that a row needs once are loaded there.
+	step := Dereference(Param("s"))
+	of := func(name string) reg.Register { return load(step.Field(name).Base()) }
+	ofGraph := func(name string) reg.Register { return load(Dereference(Param("graph")).Field(name).Base()) }
+	src, tape, index, weights, total := of("Src"), of("Tape"), ofGraph("Index"), ofGraph("Weights"), s.zero()
+	start, at := ofGraph("Start"), GP64()
+	Load(step.Field("At"), at)
+	out := s.at(indexed(tape, at, 8))
+	count("rows", address(step.Field("Rows").Len()), 1, func(k reg.Register) {
+		r, sum := loadIndex(indexed(of("Rows"), k, 4)), s.zero()
+		MOVL(at.As32(), indexed(of("Dst"), r, 4))
+		e, last, offset := loadIndex(indexed(start, r, 4)), loadIndex(indexed(start, r, 4).Offset(4)), GP64()
+		IMUL3Q(U8(s.bytes), e, offset)
+		var before vec
+		var grad reg.Register
+		if backward {
+			before, grad = s.load(out), load(Param("grad").Base())
+		}
+		entry := func(j int) {
+			place := loadIndex(indexed(src, loadIndex(indexed(index, e, 4).Offset(4*j)), 4))
+			x := s.load(s.at(indexed(tape, place, 8)))
+			each(VFMADD231PD, s.at(indexed(weights, offset, 1).Offset(j*s.bytes)), x, sum)
+			if backward {
+				d := s.at(indexed(grad, offset, 1).Offset(j * s.bytes))
+				each(VFMADD213PD, d, before, x)
+				each(VMOVUPD, x, d)
+			}
+		}
+		SUBQ(U8(3), last)
+		loop("fours", e, last, 4, func() {
+			for j := range 4 {
+				entry(j)
+			}
+			ADDQ(U32(4*s.bytes), offset)
+		})
+		ADDQ(U8(3), last)
+		loop("ones", e, last, 1, func() {
+			entry(0)
+			ADDQ(U8(s.bytes), offset)
+		})
+		factor := loadIndex(indexed(of("Factor"), r, 4))
+		SHLQ(U8(bits.TrailingZeros(uint(s.bytes))), factor)
+		each(VMULPD, s.at(indexed(of("Factors"), factor, 1)), sum, sum)
+		each(VMOVUPD, sum, out)
+		each(VADDPD, sum, total, total)
+		ADDQ(U8(s.bytes/8), at)
+	})
+	each(VMOVUPD, total, s.at(address(step.Field("Sum").Index(0))))
+	stale := of("Stale")
 	count("stale", load(step.Field("Stale").Len()), 1, func(k reg.Register) {
-		each(VMOVUPD, zero, s.element(src, loadIndex(indexed(stale, k, 4))))
+		MOVL(U32(0), indexed(src, loadIndex(indexed(stale, k, 4)), 4))
 	})
 	end()
 }

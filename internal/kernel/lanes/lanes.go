@@ -1,11 +1,13 @@
 // Package lanes holds the indexed loops of hidden Markov models, over data laid out in vectors
-// of eight numbers.
+// of up to eight numbers.
 //
 // On amd64 they run on AVX-512 or AVX2 when the processor allows, unless the build has the tag
 // purego. The vector forms do not check indices: the caller vouches for them.
 package lanes
 
-//go:generate go run generate.go -out lanes_amd64.s -stubs stubs_amd64.go -pkg lanes
+import "math/bits"
+
+//go:generate go run -tags purego generate.go -out lanes_amd64.s -stubs stubs_amd64.go -pkg lanes
 
 // Width is the number of lanes in a Vec.
 const Width = 8
@@ -25,21 +27,29 @@ type Rows struct {
 
 func (r Rows) row(k, width int) []float64 { return r.Data[int(r.Index[k])*width:][:width] }
 
+// Fit returns the fewest lanes that a Step can have and that hold n numbers, for n ≤ Width.
+func Fit(n int) int { return 2 << bits.Len(uint(n-1)/2) }
+
 // Graph is a sparse matrix of vectors, in compressed rows.
 type Graph struct {
 	Start, Index []int32
-	Weights      []Vec
+	Weights      []float64
 }
 
-// Step is one product of a Graph with a sparse column of vectors. For each r in Rows it sets
+// Step is one product of a Graph with a sparse column, whose vectors lie on Tape at the offsets
+// in Src. Weights and Factors hold vectors too, all of Lanes numbers. For each r in Rows, it writes
 //
-//	Dst[r] = Factors[Factor[r]] · Σₑ Weights[e] · Src[Index[e]],
+//	Factors[Factor[r]] · Σₑ Weights[e] · column[Index[e]],
 //
-// over the entries e of row r. It leaves the sum of these in Sum, and zeroes Src at Stale.
+// over the entries e of row r, to Tape, one after another from the offset At, and records where
+// in Dst[r]. It leaves the sum of these vectors in Sum, and then zeroes Src at Stale.
 type Step struct {
-	Dst, Src    []Vec
+	Lanes       int // 2, 4 or 8
+	Tape        []float64
+	At          int
+	Dst, Src    []int32
 	Rows, Stale []int32
-	Factors     []Vec
+	Factors     []float64
 	Factor      []int32
 	Sum         Vec
 }
@@ -49,8 +59,8 @@ type loops struct {
 	products   func(dst, sums []float64, a, b Rows, width int)
 	dots       func(dst []float64, a, b, c Rows, width int)
 	accumulate func(dst Rows, scale []float64, a, b Rows, width int)
-	forward    func(s *Step, g *Graph, tape []Vec)
-	backward   func(s *Step, g *Graph, tape, grad []Vec)
+	forward    [3]func(s *Step, g *Graph) // for 2, 4 and 8 lanes
+	backward   [3]func(s *Step, g *Graph, grad []float64)
 }
 
 // best is the fastest implementation that this processor runs.
@@ -67,10 +77,11 @@ func Accumulate(dst Rows, scale []float64, a, b Rows, width int) {
 	best.accumulate(dst, scale, a, b, width)
 }
 
-// Forward takes the step and copies Dst[Rows[k]] to tape[k].
-func (s *Step) Forward(g *Graph, tape []Vec) { best.forward(s, g, tape[:len(s.Rows)]) }
+// Forward takes the step.
+func (s *Step) Forward(g *Graph) { best.forward[s.Lanes/4](s, g) }
 
-// Backward takes the step and adds tape[k]·Src[Index[e]] to grad[e] for each entry e of row Rows[k].
-func (s *Step) Backward(g *Graph, tape, grad []Vec) {
-	best.backward(s, g, tape[:len(s.Rows)], grad[:len(g.Weights)])
+// Backward takes the step, and for each entry e of a row it adds to vector e of grad the product
+// of column[Index[e]] and the vector that the row overwrites.
+func (s *Step) Backward(g *Graph, grad []float64) {
+	best.backward[s.Lanes/4](s, g, grad[:len(g.Weights)])
 }

@@ -164,157 +164,212 @@ rowsDone:
 	VZEROUPPER
 	RET
 
-// func forwardAVX512(s *Step, graph *Graph, tape []Vec)
+// func forwardAVX512(s *Step, graph *Graph)
 // Requires: AVX, AVX512F
-TEXT ·forwardAVX512(SB), NOSPLIT, $0-40
+TEXT ·forwardAVX512(SB), NOSPLIT, $0-16
 	MOVQ   s+0(FP), AX
-	MOVQ   24(AX), AX
-	MOVQ   tape_base+16(FP), CX
-	VXORPD Y0, Y0, Y0
-	MOVQ   graph+8(FP), DX
-	MOVQ   24(DX), DX
+	MOVQ   64(AX), CX
+	MOVQ   8(AX), DX
 	MOVQ   graph+8(FP), BX
-	MOVQ   48(BX), BX
-	MOVQ   s+0(FP), SI
+	MOVQ   24(BX), BX
+	MOVQ   graph+8(FP), SI
+	MOVQ   48(SI), SI
+	VXORPD Y0, Y0, Y0
 	MOVQ   graph+8(FP), DI
 	MOVQ   (DI), DI
-	MOVQ   tape_len+24(FP), R8
+	MOVQ   32(AX), R8
 	XORQ   R9, R9
-	CMPQ   R9, R8
+	CMPQ   R9, 96(AX)
 	JGE    rowsDone
 
 rows:
-	MOVQ    48(SI), R10
+	MOVQ    88(AX), R10
 	MOVLQSX (R10)(R9*4), R10
 	VXORPD  Y1, Y1, Y1
+	MOVQ    40(AX), R11
+	MOVL    R8, (R11)(R10*4)
 	MOVLQSX (DI)(R10*4), R11
 	MOVLQSX 4(DI)(R10*4), R12
-	LEAQ    (R11)(R11*1), R13
-	SHLQ    $0x02, R13
+	IMUL3Q  $0x40, R11, R13
+	SUBQ    $0x03, R12
 	CMPQ    R11, R12
-	JGE     entriesDone
+	JGE     foursDone
 
-entries:
-	MOVLQSX     (DX)(R11*4), R14
-	SHLQ        $0x06, R14
-	VMOVUPD     (AX)(R14*1), Z2
-	VFMADD231PD (BX)(R13*8), Z2, Z1
-	ADDQ        $0x08, R13
+fours:
+	MOVLQSX     (BX)(R11*4), R14
+	MOVLQSX     (CX)(R14*4), R14
+	VMOVUPD     (DX)(R14*8), Z2
+	VFMADD231PD (SI)(R13*1), Z2, Z1
+	MOVLQSX     4(BX)(R11*4), R14
+	MOVLQSX     (CX)(R14*4), R14
+	VMOVUPD     (DX)(R14*8), Z2
+	VFMADD231PD 64(SI)(R13*1), Z2, Z1
+	MOVLQSX     8(BX)(R11*4), R14
+	MOVLQSX     (CX)(R14*4), R14
+	VMOVUPD     (DX)(R14*8), Z2
+	VFMADD231PD 128(SI)(R13*1), Z2, Z1
+	MOVLQSX     12(BX)(R11*4), R14
+	MOVLQSX     (CX)(R14*4), R14
+	VMOVUPD     (DX)(R14*8), Z2
+	VFMADD231PD 192(SI)(R13*1), Z2, Z1
+	ADDQ        $0x00000100, R13
+	ADDQ        $0x04, R11
+	CMPQ        R11, R12
+	JLT         fours
+
+foursDone:
+	ADDQ $0x03, R12
+	CMPQ R11, R12
+	JGE  onesDone
+
+ones:
+	MOVLQSX     (BX)(R11*4), R14
+	MOVLQSX     (CX)(R14*4), R14
+	VMOVUPD     (DX)(R14*8), Z2
+	VFMADD231PD (SI)(R13*1), Z2, Z1
+	ADDQ        $0x40, R13
 	ADDQ        $0x01, R11
 	CMPQ        R11, R12
-	JLT         entries
+	JLT         ones
 
-entriesDone:
-	MOVQ    120(SI), R11
-	MOVLQSX (R11)(R10*4), R11
-	MOVQ    96(SI), R12
-	SHLQ    $0x06, R11
-	VMULPD  (R12)(R11*1), Z1, Z1
-	MOVQ    (SI), R11
+onesDone:
+	MOVQ    160(AX), R11
+	MOVLQSX (R11)(R10*4), R10
 	SHLQ    $0x06, R10
-	VMOVUPD Z1, (R11)(R10*1)
-	VMOVUPD Z1, (CX)
+	MOVQ    136(AX), R11
+	VMULPD  (R11)(R10*1), Z1, Z1
+	VMOVUPD Z1, (DX)(R8*8)
 	VADDPD  Z1, Z0, Z0
-	ADDQ    $0x40, CX
+	ADDQ    $0x08, R8
 	ADDQ    $0x01, R9
-	CMPQ    R9, R8
+	CMPQ    R9, 96(AX)
 	JLT     rows
 
 rowsDone:
-	VMOVUPD Z0, 144(SI)
-	MOVQ    72(SI), CX
-	VXORPD  Y3, Y3, Y3
-	MOVQ    80(SI), DX
+	VMOVUPD Z0, 184(AX)
+	MOVQ    112(AX), DX
+	MOVQ    120(AX), AX
 	XORQ    BX, BX
-	CMPQ    BX, DX
+	CMPQ    BX, AX
 	JGE     staleDone
 
 stale:
-	MOVLQSX (CX)(BX*4), SI
-	SHLQ    $0x06, SI
-	VMOVUPD Z3, (AX)(SI*1)
+	MOVLQSX (DX)(BX*4), SI
+	MOVL    $0x00000000, (CX)(SI*4)
 	ADDQ    $0x01, BX
-	CMPQ    BX, DX
+	CMPQ    BX, AX
 	JLT     stale
 
 staleDone:
 	VZEROUPPER
 	RET
 
-// func backwardAVX512(s *Step, graph *Graph, tape []Vec, grad []Vec)
+// func backwardAVX512(s *Step, graph *Graph, grad []float64)
 // Requires: AVX, AVX512F
-TEXT ·backwardAVX512(SB), NOSPLIT, $0-64
+TEXT ·backwardAVX512(SB), NOSPLIT, $0-40
 	MOVQ   s+0(FP), AX
-	MOVQ   24(AX), AX
-	MOVQ   tape_base+16(FP), CX
-	VXORPD Y0, Y0, Y0
-	MOVQ   graph+8(FP), DX
-	MOVQ   24(DX), DX
+	MOVQ   64(AX), CX
+	MOVQ   8(AX), DX
 	MOVQ   graph+8(FP), BX
-	MOVQ   48(BX), BX
-	MOVQ   s+0(FP), SI
+	MOVQ   24(BX), BX
+	MOVQ   graph+8(FP), SI
+	MOVQ   48(SI), SI
+	VXORPD Y0, Y0, Y0
 	MOVQ   graph+8(FP), DI
 	MOVQ   (DI), DI
-	MOVQ   tape_len+24(FP), R8
+	MOVQ   32(AX), R8
 	XORQ   R9, R9
-	CMPQ   R9, R8
+	CMPQ   R9, 96(AX)
 	JGE    rowsDone
 
 rows:
-	MOVQ    48(SI), R10
+	MOVQ    88(AX), R10
 	MOVLQSX (R10)(R9*4), R10
 	VXORPD  Y1, Y1, Y1
+	MOVQ    40(AX), R11
+	MOVL    R8, (R11)(R10*4)
 	MOVLQSX (DI)(R10*4), R11
 	MOVLQSX 4(DI)(R10*4), R12
-	VMOVUPD (CX), Z2
-	MOVQ    grad_base+40(FP), R13
-	LEAQ    (R11)(R11*1), R14
-	SHLQ    $0x02, R14
+	IMUL3Q  $0x40, R11, R13
+	VMOVUPD (DX)(R8*8), Z2
+	MOVQ    grad_base+16(FP), R14
+	SUBQ    $0x03, R12
 	CMPQ    R11, R12
-	JGE     entriesDone
+	JGE     foursDone
 
-entries:
-	MOVLQSX     (DX)(R11*4), R15
-	SHLQ        $0x06, R15
-	VMOVUPD     (AX)(R15*1), Z3
-	VFMADD231PD (BX)(R14*8), Z3, Z1
-	VFMADD213PD (R13)(R14*8), Z2, Z3
-	VMOVUPD     Z3, (R13)(R14*8)
-	ADDQ        $0x08, R14
+fours:
+	MOVLQSX     (BX)(R11*4), R15
+	MOVLQSX     (CX)(R15*4), R15
+	VMOVUPD     (DX)(R15*8), Z3
+	VFMADD231PD (SI)(R13*1), Z3, Z1
+	VFMADD213PD (R14)(R13*1), Z2, Z3
+	VMOVUPD     Z3, (R14)(R13*1)
+	MOVLQSX     4(BX)(R11*4), R15
+	MOVLQSX     (CX)(R15*4), R15
+	VMOVUPD     (DX)(R15*8), Z3
+	VFMADD231PD 64(SI)(R13*1), Z3, Z1
+	VFMADD213PD 64(R14)(R13*1), Z2, Z3
+	VMOVUPD     Z3, 64(R14)(R13*1)
+	MOVLQSX     8(BX)(R11*4), R15
+	MOVLQSX     (CX)(R15*4), R15
+	VMOVUPD     (DX)(R15*8), Z3
+	VFMADD231PD 128(SI)(R13*1), Z3, Z1
+	VFMADD213PD 128(R14)(R13*1), Z2, Z3
+	VMOVUPD     Z3, 128(R14)(R13*1)
+	MOVLQSX     12(BX)(R11*4), R15
+	MOVLQSX     (CX)(R15*4), R15
+	VMOVUPD     (DX)(R15*8), Z3
+	VFMADD231PD 192(SI)(R13*1), Z3, Z1
+	VFMADD213PD 192(R14)(R13*1), Z2, Z3
+	VMOVUPD     Z3, 192(R14)(R13*1)
+	ADDQ        $0x00000100, R13
+	ADDQ        $0x04, R11
+	CMPQ        R11, R12
+	JLT         fours
+
+foursDone:
+	ADDQ $0x03, R12
+	CMPQ R11, R12
+	JGE  onesDone
+
+ones:
+	MOVLQSX     (BX)(R11*4), R15
+	MOVLQSX     (CX)(R15*4), R15
+	VMOVUPD     (DX)(R15*8), Z3
+	VFMADD231PD (SI)(R13*1), Z3, Z1
+	VFMADD213PD (R14)(R13*1), Z2, Z3
+	VMOVUPD     Z3, (R14)(R13*1)
+	ADDQ        $0x40, R13
 	ADDQ        $0x01, R11
 	CMPQ        R11, R12
-	JLT         entries
+	JLT         ones
 
-entriesDone:
-	MOVQ    120(SI), R11
-	MOVLQSX (R11)(R10*4), R11
-	MOVQ    96(SI), R12
-	SHLQ    $0x06, R11
-	VMULPD  (R12)(R11*1), Z1, Z1
-	MOVQ    (SI), R11
+onesDone:
+	MOVQ    160(AX), R11
+	MOVLQSX (R11)(R10*4), R10
 	SHLQ    $0x06, R10
-	VMOVUPD Z1, (R11)(R10*1)
+	MOVQ    136(AX), R11
+	VMULPD  (R11)(R10*1), Z1, Z1
+	VMOVUPD Z1, (DX)(R8*8)
 	VADDPD  Z1, Z0, Z0
-	ADDQ    $0x40, CX
+	ADDQ    $0x08, R8
 	ADDQ    $0x01, R9
-	CMPQ    R9, R8
+	CMPQ    R9, 96(AX)
 	JLT     rows
 
 rowsDone:
-	VMOVUPD Z0, 144(SI)
-	MOVQ    72(SI), CX
-	VXORPD  Y4, Y4, Y4
-	MOVQ    80(SI), DX
+	VMOVUPD Z0, 184(AX)
+	MOVQ    112(AX), DX
+	MOVQ    120(AX), AX
 	XORQ    BX, BX
-	CMPQ    BX, DX
+	CMPQ    BX, AX
 	JGE     staleDone
 
 stale:
-	MOVLQSX (CX)(BX*4), SI
-	SHLQ    $0x06, SI
-	VMOVUPD Z4, (AX)(SI*1)
+	MOVLQSX (DX)(BX*4), SI
+	MOVL    $0x00000000, (CX)(SI*4)
 	ADDQ    $0x01, BX
-	CMPQ    BX, DX
+	CMPQ    BX, AX
 	JLT     stale
 
 staleDone:
@@ -493,181 +548,679 @@ rowsDone:
 	VZEROUPPER
 	RET
 
-// func forwardAVX2(s *Step, graph *Graph, tape []Vec)
+// func forwardAVX2(s *Step, graph *Graph)
 // Requires: AVX, FMA3
-TEXT ·forwardAVX2(SB), NOSPLIT, $0-40
+TEXT ·forwardAVX2(SB), NOSPLIT, $0-16
 	MOVQ   s+0(FP), AX
-	MOVQ   24(AX), AX
-	MOVQ   tape_base+16(FP), CX
+	MOVQ   64(AX), CX
+	MOVQ   8(AX), DX
+	MOVQ   graph+8(FP), BX
+	MOVQ   24(BX), BX
+	MOVQ   graph+8(FP), SI
+	MOVQ   48(SI), SI
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
-	MOVQ   graph+8(FP), DX
-	MOVQ   24(DX), DX
-	MOVQ   graph+8(FP), BX
-	MOVQ   48(BX), BX
-	MOVQ   s+0(FP), SI
 	MOVQ   graph+8(FP), DI
 	MOVQ   (DI), DI
-	MOVQ   tape_len+24(FP), R8
+	MOVQ   32(AX), R8
 	XORQ   R9, R9
-	CMPQ   R9, R8
+	CMPQ   R9, 96(AX)
 	JGE    rowsDone
 
 rows:
-	MOVQ    48(SI), R10
+	MOVQ    88(AX), R10
 	MOVLQSX (R10)(R9*4), R10
 	VXORPD  Y2, Y2, Y2
 	VXORPD  Y3, Y3, Y3
+	MOVQ    40(AX), R11
+	MOVL    R8, (R11)(R10*4)
 	MOVLQSX (DI)(R10*4), R11
 	MOVLQSX 4(DI)(R10*4), R12
-	LEAQ    (R11)(R11*1), R13
-	SHLQ    $0x02, R13
+	IMUL3Q  $0x40, R11, R13
+	SUBQ    $0x03, R12
 	CMPQ    R11, R12
-	JGE     entriesDone
+	JGE     foursDone
 
-entries:
-	MOVLQSX     (DX)(R11*4), R14
-	SHLQ        $0x06, R14
-	VMOVUPD     (AX)(R14*1), Y4
-	VMOVUPD     32(AX)(R14*1), Y5
-	VFMADD231PD (BX)(R13*8), Y4, Y2
-	VFMADD231PD 32(BX)(R13*8), Y5, Y3
-	ADDQ        $0x08, R13
+fours:
+	MOVLQSX     (BX)(R11*4), R14
+	MOVLQSX     (CX)(R14*4), R14
+	VMOVUPD     (DX)(R14*8), Y4
+	VMOVUPD     32(DX)(R14*8), Y5
+	VFMADD231PD (SI)(R13*1), Y4, Y2
+	VFMADD231PD 32(SI)(R13*1), Y5, Y3
+	MOVLQSX     4(BX)(R11*4), R14
+	MOVLQSX     (CX)(R14*4), R14
+	VMOVUPD     (DX)(R14*8), Y4
+	VMOVUPD     32(DX)(R14*8), Y5
+	VFMADD231PD 64(SI)(R13*1), Y4, Y2
+	VFMADD231PD 96(SI)(R13*1), Y5, Y3
+	MOVLQSX     8(BX)(R11*4), R14
+	MOVLQSX     (CX)(R14*4), R14
+	VMOVUPD     (DX)(R14*8), Y4
+	VMOVUPD     32(DX)(R14*8), Y5
+	VFMADD231PD 128(SI)(R13*1), Y4, Y2
+	VFMADD231PD 160(SI)(R13*1), Y5, Y3
+	MOVLQSX     12(BX)(R11*4), R14
+	MOVLQSX     (CX)(R14*4), R14
+	VMOVUPD     (DX)(R14*8), Y4
+	VMOVUPD     32(DX)(R14*8), Y5
+	VFMADD231PD 192(SI)(R13*1), Y4, Y2
+	VFMADD231PD 224(SI)(R13*1), Y5, Y3
+	ADDQ        $0x00000100, R13
+	ADDQ        $0x04, R11
+	CMPQ        R11, R12
+	JLT         fours
+
+foursDone:
+	ADDQ $0x03, R12
+	CMPQ R11, R12
+	JGE  onesDone
+
+ones:
+	MOVLQSX     (BX)(R11*4), R14
+	MOVLQSX     (CX)(R14*4), R14
+	VMOVUPD     (DX)(R14*8), Y4
+	VMOVUPD     32(DX)(R14*8), Y5
+	VFMADD231PD (SI)(R13*1), Y4, Y2
+	VFMADD231PD 32(SI)(R13*1), Y5, Y3
+	ADDQ        $0x40, R13
 	ADDQ        $0x01, R11
 	CMPQ        R11, R12
-	JLT         entries
+	JLT         ones
 
-entriesDone:
-	MOVQ    120(SI), R11
-	MOVLQSX (R11)(R10*4), R11
-	MOVQ    96(SI), R12
-	SHLQ    $0x06, R11
-	VMULPD  (R12)(R11*1), Y2, Y2
-	VMULPD  32(R12)(R11*1), Y3, Y3
-	MOVQ    (SI), R11
+onesDone:
+	MOVQ    160(AX), R11
+	MOVLQSX (R11)(R10*4), R10
 	SHLQ    $0x06, R10
-	VMOVUPD Y2, (R11)(R10*1)
-	VMOVUPD Y3, 32(R11)(R10*1)
-	VMOVUPD Y2, (CX)
-	VMOVUPD Y3, 32(CX)
+	MOVQ    136(AX), R11
+	VMULPD  (R11)(R10*1), Y2, Y2
+	VMULPD  32(R11)(R10*1), Y3, Y3
+	VMOVUPD Y2, (DX)(R8*8)
+	VMOVUPD Y3, 32(DX)(R8*8)
 	VADDPD  Y2, Y0, Y0
 	VADDPD  Y3, Y1, Y1
-	ADDQ    $0x40, CX
+	ADDQ    $0x08, R8
 	ADDQ    $0x01, R9
-	CMPQ    R9, R8
+	CMPQ    R9, 96(AX)
 	JLT     rows
 
 rowsDone:
-	VMOVUPD Y0, 144(SI)
-	VMOVUPD Y1, 176(SI)
-	MOVQ    72(SI), CX
-	VXORPD  Y0, Y0, Y0
-	VXORPD  Y1, Y1, Y1
-	MOVQ    80(SI), DX
+	VMOVUPD Y0, 184(AX)
+	VMOVUPD Y1, 216(AX)
+	MOVQ    112(AX), DX
+	MOVQ    120(AX), AX
 	XORQ    BX, BX
-	CMPQ    BX, DX
+	CMPQ    BX, AX
 	JGE     staleDone
 
 stale:
-	MOVLQSX (CX)(BX*4), SI
-	SHLQ    $0x06, SI
-	VMOVUPD Y0, (AX)(SI*1)
-	VMOVUPD Y1, 32(AX)(SI*1)
+	MOVLQSX (DX)(BX*4), SI
+	MOVL    $0x00000000, (CX)(SI*4)
 	ADDQ    $0x01, BX
-	CMPQ    BX, DX
+	CMPQ    BX, AX
 	JLT     stale
 
 staleDone:
 	VZEROUPPER
 	RET
 
-// func backwardAVX2(s *Step, graph *Graph, tape []Vec, grad []Vec)
+// func backwardAVX2(s *Step, graph *Graph, grad []float64)
 // Requires: AVX, FMA3
-TEXT ·backwardAVX2(SB), NOSPLIT, $0-64
+TEXT ·backwardAVX2(SB), NOSPLIT, $0-40
 	MOVQ   s+0(FP), AX
-	MOVQ   24(AX), AX
-	MOVQ   tape_base+16(FP), CX
+	MOVQ   64(AX), CX
+	MOVQ   8(AX), DX
+	MOVQ   graph+8(FP), BX
+	MOVQ   24(BX), BX
+	MOVQ   graph+8(FP), SI
+	MOVQ   48(SI), SI
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
-	MOVQ   graph+8(FP), DX
-	MOVQ   24(DX), DX
-	MOVQ   graph+8(FP), BX
-	MOVQ   48(BX), BX
-	MOVQ   s+0(FP), SI
 	MOVQ   graph+8(FP), DI
 	MOVQ   (DI), DI
-	MOVQ   tape_len+24(FP), R8
+	MOVQ   32(AX), R8
 	XORQ   R9, R9
-	CMPQ   R9, R8
+	CMPQ   R9, 96(AX)
 	JGE    rowsDone
 
 rows:
-	MOVQ    48(SI), R10
+	MOVQ    88(AX), R10
 	MOVLQSX (R10)(R9*4), R10
 	VXORPD  Y2, Y2, Y2
 	VXORPD  Y3, Y3, Y3
+	MOVQ    40(AX), R11
+	MOVL    R8, (R11)(R10*4)
 	MOVLQSX (DI)(R10*4), R11
 	MOVLQSX 4(DI)(R10*4), R12
-	VMOVUPD (CX), Y4
-	VMOVUPD 32(CX), Y5
-	MOVQ    grad_base+40(FP), R13
-	LEAQ    (R11)(R11*1), R14
-	SHLQ    $0x02, R14
+	IMUL3Q  $0x40, R11, R13
+	VMOVUPD (DX)(R8*8), Y4
+	VMOVUPD 32(DX)(R8*8), Y5
+	MOVQ    grad_base+16(FP), R14
+	SUBQ    $0x03, R12
 	CMPQ    R11, R12
-	JGE     entriesDone
+	JGE     foursDone
 
-entries:
-	MOVLQSX     (DX)(R11*4), R15
-	SHLQ        $0x06, R15
-	VMOVUPD     (AX)(R15*1), Y6
-	VMOVUPD     32(AX)(R15*1), Y7
-	VFMADD231PD (BX)(R14*8), Y6, Y2
-	VFMADD231PD 32(BX)(R14*8), Y7, Y3
-	VFMADD213PD (R13)(R14*8), Y4, Y6
-	VFMADD213PD 32(R13)(R14*8), Y5, Y7
-	VMOVUPD     Y6, (R13)(R14*8)
-	VMOVUPD     Y7, 32(R13)(R14*8)
-	ADDQ        $0x08, R14
+fours:
+	MOVLQSX     (BX)(R11*4), R15
+	MOVLQSX     (CX)(R15*4), R15
+	VMOVUPD     (DX)(R15*8), Y6
+	VMOVUPD     32(DX)(R15*8), Y7
+	VFMADD231PD (SI)(R13*1), Y6, Y2
+	VFMADD231PD 32(SI)(R13*1), Y7, Y3
+	VFMADD213PD (R14)(R13*1), Y4, Y6
+	VFMADD213PD 32(R14)(R13*1), Y5, Y7
+	VMOVUPD     Y6, (R14)(R13*1)
+	VMOVUPD     Y7, 32(R14)(R13*1)
+	MOVLQSX     4(BX)(R11*4), R15
+	MOVLQSX     (CX)(R15*4), R15
+	VMOVUPD     (DX)(R15*8), Y6
+	VMOVUPD     32(DX)(R15*8), Y7
+	VFMADD231PD 64(SI)(R13*1), Y6, Y2
+	VFMADD231PD 96(SI)(R13*1), Y7, Y3
+	VFMADD213PD 64(R14)(R13*1), Y4, Y6
+	VFMADD213PD 96(R14)(R13*1), Y5, Y7
+	VMOVUPD     Y6, 64(R14)(R13*1)
+	VMOVUPD     Y7, 96(R14)(R13*1)
+	MOVLQSX     8(BX)(R11*4), R15
+	MOVLQSX     (CX)(R15*4), R15
+	VMOVUPD     (DX)(R15*8), Y6
+	VMOVUPD     32(DX)(R15*8), Y7
+	VFMADD231PD 128(SI)(R13*1), Y6, Y2
+	VFMADD231PD 160(SI)(R13*1), Y7, Y3
+	VFMADD213PD 128(R14)(R13*1), Y4, Y6
+	VFMADD213PD 160(R14)(R13*1), Y5, Y7
+	VMOVUPD     Y6, 128(R14)(R13*1)
+	VMOVUPD     Y7, 160(R14)(R13*1)
+	MOVLQSX     12(BX)(R11*4), R15
+	MOVLQSX     (CX)(R15*4), R15
+	VMOVUPD     (DX)(R15*8), Y6
+	VMOVUPD     32(DX)(R15*8), Y7
+	VFMADD231PD 192(SI)(R13*1), Y6, Y2
+	VFMADD231PD 224(SI)(R13*1), Y7, Y3
+	VFMADD213PD 192(R14)(R13*1), Y4, Y6
+	VFMADD213PD 224(R14)(R13*1), Y5, Y7
+	VMOVUPD     Y6, 192(R14)(R13*1)
+	VMOVUPD     Y7, 224(R14)(R13*1)
+	ADDQ        $0x00000100, R13
+	ADDQ        $0x04, R11
+	CMPQ        R11, R12
+	JLT         fours
+
+foursDone:
+	ADDQ $0x03, R12
+	CMPQ R11, R12
+	JGE  onesDone
+
+ones:
+	MOVLQSX     (BX)(R11*4), R15
+	MOVLQSX     (CX)(R15*4), R15
+	VMOVUPD     (DX)(R15*8), Y6
+	VMOVUPD     32(DX)(R15*8), Y7
+	VFMADD231PD (SI)(R13*1), Y6, Y2
+	VFMADD231PD 32(SI)(R13*1), Y7, Y3
+	VFMADD213PD (R14)(R13*1), Y4, Y6
+	VFMADD213PD 32(R14)(R13*1), Y5, Y7
+	VMOVUPD     Y6, (R14)(R13*1)
+	VMOVUPD     Y7, 32(R14)(R13*1)
+	ADDQ        $0x40, R13
 	ADDQ        $0x01, R11
 	CMPQ        R11, R12
-	JLT         entries
+	JLT         ones
 
-entriesDone:
-	MOVQ    120(SI), R11
-	MOVLQSX (R11)(R10*4), R11
-	MOVQ    96(SI), R12
-	SHLQ    $0x06, R11
-	VMULPD  (R12)(R11*1), Y2, Y2
-	VMULPD  32(R12)(R11*1), Y3, Y3
-	MOVQ    (SI), R11
+onesDone:
+	MOVQ    160(AX), R11
+	MOVLQSX (R11)(R10*4), R10
 	SHLQ    $0x06, R10
-	VMOVUPD Y2, (R11)(R10*1)
-	VMOVUPD Y3, 32(R11)(R10*1)
+	MOVQ    136(AX), R11
+	VMULPD  (R11)(R10*1), Y2, Y2
+	VMULPD  32(R11)(R10*1), Y3, Y3
+	VMOVUPD Y2, (DX)(R8*8)
+	VMOVUPD Y3, 32(DX)(R8*8)
 	VADDPD  Y2, Y0, Y0
 	VADDPD  Y3, Y1, Y1
-	ADDQ    $0x40, CX
+	ADDQ    $0x08, R8
 	ADDQ    $0x01, R9
-	CMPQ    R9, R8
+	CMPQ    R9, 96(AX)
 	JLT     rows
 
 rowsDone:
-	VMOVUPD Y0, 144(SI)
-	VMOVUPD Y1, 176(SI)
-	MOVQ    72(SI), CX
-	VXORPD  Y0, Y0, Y0
-	VXORPD  Y1, Y1, Y1
-	MOVQ    80(SI), DX
+	VMOVUPD Y0, 184(AX)
+	VMOVUPD Y1, 216(AX)
+	MOVQ    112(AX), DX
+	MOVQ    120(AX), AX
 	XORQ    BX, BX
-	CMPQ    BX, DX
+	CMPQ    BX, AX
 	JGE     staleDone
 
 stale:
-	MOVLQSX (CX)(BX*4), SI
-	SHLQ    $0x06, SI
-	VMOVUPD Y0, (AX)(SI*1)
-	VMOVUPD Y1, 32(AX)(SI*1)
+	MOVLQSX (DX)(BX*4), SI
+	MOVL    $0x00000000, (CX)(SI*4)
 	ADDQ    $0x01, BX
-	CMPQ    BX, DX
+	CMPQ    BX, AX
+	JLT     stale
+
+staleDone:
+	VZEROUPPER
+	RET
+
+// func forwardQuad(s *Step, graph *Graph)
+// Requires: AVX, FMA3
+TEXT ·forwardQuad(SB), NOSPLIT, $0-16
+	MOVQ   s+0(FP), AX
+	MOVQ   64(AX), CX
+	MOVQ   8(AX), DX
+	MOVQ   graph+8(FP), BX
+	MOVQ   24(BX), BX
+	MOVQ   graph+8(FP), SI
+	MOVQ   48(SI), SI
+	VXORPD Y0, Y0, Y0
+	MOVQ   graph+8(FP), DI
+	MOVQ   (DI), DI
+	MOVQ   32(AX), R8
+	XORQ   R9, R9
+	CMPQ   R9, 96(AX)
+	JGE    rowsDone
+
+rows:
+	MOVQ    88(AX), R10
+	MOVLQSX (R10)(R9*4), R10
+	VXORPD  Y1, Y1, Y1
+	MOVQ    40(AX), R11
+	MOVL    R8, (R11)(R10*4)
+	MOVLQSX (DI)(R10*4), R11
+	MOVLQSX 4(DI)(R10*4), R12
+	IMUL3Q  $0x20, R11, R13
+	SUBQ    $0x03, R12
+	CMPQ    R11, R12
+	JGE     foursDone
+
+fours:
+	MOVLQSX     (BX)(R11*4), R14
+	MOVLQSX     (CX)(R14*4), R14
+	VMOVUPD     (DX)(R14*8), Y2
+	VFMADD231PD (SI)(R13*1), Y2, Y1
+	MOVLQSX     4(BX)(R11*4), R14
+	MOVLQSX     (CX)(R14*4), R14
+	VMOVUPD     (DX)(R14*8), Y2
+	VFMADD231PD 32(SI)(R13*1), Y2, Y1
+	MOVLQSX     8(BX)(R11*4), R14
+	MOVLQSX     (CX)(R14*4), R14
+	VMOVUPD     (DX)(R14*8), Y2
+	VFMADD231PD 64(SI)(R13*1), Y2, Y1
+	MOVLQSX     12(BX)(R11*4), R14
+	MOVLQSX     (CX)(R14*4), R14
+	VMOVUPD     (DX)(R14*8), Y2
+	VFMADD231PD 96(SI)(R13*1), Y2, Y1
+	ADDQ        $0x00000080, R13
+	ADDQ        $0x04, R11
+	CMPQ        R11, R12
+	JLT         fours
+
+foursDone:
+	ADDQ $0x03, R12
+	CMPQ R11, R12
+	JGE  onesDone
+
+ones:
+	MOVLQSX     (BX)(R11*4), R14
+	MOVLQSX     (CX)(R14*4), R14
+	VMOVUPD     (DX)(R14*8), Y2
+	VFMADD231PD (SI)(R13*1), Y2, Y1
+	ADDQ        $0x20, R13
+	ADDQ        $0x01, R11
+	CMPQ        R11, R12
+	JLT         ones
+
+onesDone:
+	MOVQ    160(AX), R11
+	MOVLQSX (R11)(R10*4), R10
+	SHLQ    $0x05, R10
+	MOVQ    136(AX), R11
+	VMULPD  (R11)(R10*1), Y1, Y1
+	VMOVUPD Y1, (DX)(R8*8)
+	VADDPD  Y1, Y0, Y0
+	ADDQ    $0x04, R8
+	ADDQ    $0x01, R9
+	CMPQ    R9, 96(AX)
+	JLT     rows
+
+rowsDone:
+	VMOVUPD Y0, 184(AX)
+	MOVQ    112(AX), DX
+	MOVQ    120(AX), AX
+	XORQ    BX, BX
+	CMPQ    BX, AX
+	JGE     staleDone
+
+stale:
+	MOVLQSX (DX)(BX*4), SI
+	MOVL    $0x00000000, (CX)(SI*4)
+	ADDQ    $0x01, BX
+	CMPQ    BX, AX
+	JLT     stale
+
+staleDone:
+	VZEROUPPER
+	RET
+
+// func backwardQuad(s *Step, graph *Graph, grad []float64)
+// Requires: AVX, FMA3
+TEXT ·backwardQuad(SB), NOSPLIT, $0-40
+	MOVQ   s+0(FP), AX
+	MOVQ   64(AX), CX
+	MOVQ   8(AX), DX
+	MOVQ   graph+8(FP), BX
+	MOVQ   24(BX), BX
+	MOVQ   graph+8(FP), SI
+	MOVQ   48(SI), SI
+	VXORPD Y0, Y0, Y0
+	MOVQ   graph+8(FP), DI
+	MOVQ   (DI), DI
+	MOVQ   32(AX), R8
+	XORQ   R9, R9
+	CMPQ   R9, 96(AX)
+	JGE    rowsDone
+
+rows:
+	MOVQ    88(AX), R10
+	MOVLQSX (R10)(R9*4), R10
+	VXORPD  Y1, Y1, Y1
+	MOVQ    40(AX), R11
+	MOVL    R8, (R11)(R10*4)
+	MOVLQSX (DI)(R10*4), R11
+	MOVLQSX 4(DI)(R10*4), R12
+	IMUL3Q  $0x20, R11, R13
+	VMOVUPD (DX)(R8*8), Y2
+	MOVQ    grad_base+16(FP), R14
+	SUBQ    $0x03, R12
+	CMPQ    R11, R12
+	JGE     foursDone
+
+fours:
+	MOVLQSX     (BX)(R11*4), R15
+	MOVLQSX     (CX)(R15*4), R15
+	VMOVUPD     (DX)(R15*8), Y3
+	VFMADD231PD (SI)(R13*1), Y3, Y1
+	VFMADD213PD (R14)(R13*1), Y2, Y3
+	VMOVUPD     Y3, (R14)(R13*1)
+	MOVLQSX     4(BX)(R11*4), R15
+	MOVLQSX     (CX)(R15*4), R15
+	VMOVUPD     (DX)(R15*8), Y3
+	VFMADD231PD 32(SI)(R13*1), Y3, Y1
+	VFMADD213PD 32(R14)(R13*1), Y2, Y3
+	VMOVUPD     Y3, 32(R14)(R13*1)
+	MOVLQSX     8(BX)(R11*4), R15
+	MOVLQSX     (CX)(R15*4), R15
+	VMOVUPD     (DX)(R15*8), Y3
+	VFMADD231PD 64(SI)(R13*1), Y3, Y1
+	VFMADD213PD 64(R14)(R13*1), Y2, Y3
+	VMOVUPD     Y3, 64(R14)(R13*1)
+	MOVLQSX     12(BX)(R11*4), R15
+	MOVLQSX     (CX)(R15*4), R15
+	VMOVUPD     (DX)(R15*8), Y3
+	VFMADD231PD 96(SI)(R13*1), Y3, Y1
+	VFMADD213PD 96(R14)(R13*1), Y2, Y3
+	VMOVUPD     Y3, 96(R14)(R13*1)
+	ADDQ        $0x00000080, R13
+	ADDQ        $0x04, R11
+	CMPQ        R11, R12
+	JLT         fours
+
+foursDone:
+	ADDQ $0x03, R12
+	CMPQ R11, R12
+	JGE  onesDone
+
+ones:
+	MOVLQSX     (BX)(R11*4), R15
+	MOVLQSX     (CX)(R15*4), R15
+	VMOVUPD     (DX)(R15*8), Y3
+	VFMADD231PD (SI)(R13*1), Y3, Y1
+	VFMADD213PD (R14)(R13*1), Y2, Y3
+	VMOVUPD     Y3, (R14)(R13*1)
+	ADDQ        $0x20, R13
+	ADDQ        $0x01, R11
+	CMPQ        R11, R12
+	JLT         ones
+
+onesDone:
+	MOVQ    160(AX), R11
+	MOVLQSX (R11)(R10*4), R10
+	SHLQ    $0x05, R10
+	MOVQ    136(AX), R11
+	VMULPD  (R11)(R10*1), Y1, Y1
+	VMOVUPD Y1, (DX)(R8*8)
+	VADDPD  Y1, Y0, Y0
+	ADDQ    $0x04, R8
+	ADDQ    $0x01, R9
+	CMPQ    R9, 96(AX)
+	JLT     rows
+
+rowsDone:
+	VMOVUPD Y0, 184(AX)
+	MOVQ    112(AX), DX
+	MOVQ    120(AX), AX
+	XORQ    BX, BX
+	CMPQ    BX, AX
+	JGE     staleDone
+
+stale:
+	MOVLQSX (DX)(BX*4), SI
+	MOVL    $0x00000000, (CX)(SI*4)
+	ADDQ    $0x01, BX
+	CMPQ    BX, AX
+	JLT     stale
+
+staleDone:
+	VZEROUPPER
+	RET
+
+// func forwardPair(s *Step, graph *Graph)
+// Requires: AVX, FMA3
+TEXT ·forwardPair(SB), NOSPLIT, $0-16
+	MOVQ   s+0(FP), AX
+	MOVQ   64(AX), CX
+	MOVQ   8(AX), DX
+	MOVQ   graph+8(FP), BX
+	MOVQ   24(BX), BX
+	MOVQ   graph+8(FP), SI
+	MOVQ   48(SI), SI
+	VXORPD Y0, Y0, Y0
+	MOVQ   graph+8(FP), DI
+	MOVQ   (DI), DI
+	MOVQ   32(AX), R8
+	XORQ   R9, R9
+	CMPQ   R9, 96(AX)
+	JGE    rowsDone
+
+rows:
+	MOVQ    88(AX), R10
+	MOVLQSX (R10)(R9*4), R10
+	VXORPD  Y1, Y1, Y1
+	MOVQ    40(AX), R11
+	MOVL    R8, (R11)(R10*4)
+	MOVLQSX (DI)(R10*4), R11
+	MOVLQSX 4(DI)(R10*4), R12
+	IMUL3Q  $0x10, R11, R13
+	SUBQ    $0x03, R12
+	CMPQ    R11, R12
+	JGE     foursDone
+
+fours:
+	MOVLQSX     (BX)(R11*4), R14
+	MOVLQSX     (CX)(R14*4), R14
+	VMOVUPD     (DX)(R14*8), X2
+	VFMADD231PD (SI)(R13*1), X2, X1
+	MOVLQSX     4(BX)(R11*4), R14
+	MOVLQSX     (CX)(R14*4), R14
+	VMOVUPD     (DX)(R14*8), X2
+	VFMADD231PD 16(SI)(R13*1), X2, X1
+	MOVLQSX     8(BX)(R11*4), R14
+	MOVLQSX     (CX)(R14*4), R14
+	VMOVUPD     (DX)(R14*8), X2
+	VFMADD231PD 32(SI)(R13*1), X2, X1
+	MOVLQSX     12(BX)(R11*4), R14
+	MOVLQSX     (CX)(R14*4), R14
+	VMOVUPD     (DX)(R14*8), X2
+	VFMADD231PD 48(SI)(R13*1), X2, X1
+	ADDQ        $0x00000040, R13
+	ADDQ        $0x04, R11
+	CMPQ        R11, R12
+	JLT         fours
+
+foursDone:
+	ADDQ $0x03, R12
+	CMPQ R11, R12
+	JGE  onesDone
+
+ones:
+	MOVLQSX     (BX)(R11*4), R14
+	MOVLQSX     (CX)(R14*4), R14
+	VMOVUPD     (DX)(R14*8), X2
+	VFMADD231PD (SI)(R13*1), X2, X1
+	ADDQ        $0x10, R13
+	ADDQ        $0x01, R11
+	CMPQ        R11, R12
+	JLT         ones
+
+onesDone:
+	MOVQ    160(AX), R11
+	MOVLQSX (R11)(R10*4), R10
+	SHLQ    $0x04, R10
+	MOVQ    136(AX), R11
+	VMULPD  (R11)(R10*1), X1, X1
+	VMOVUPD X1, (DX)(R8*8)
+	VADDPD  X1, X0, X0
+	ADDQ    $0x02, R8
+	ADDQ    $0x01, R9
+	CMPQ    R9, 96(AX)
+	JLT     rows
+
+rowsDone:
+	VMOVUPD X0, 184(AX)
+	MOVQ    112(AX), DX
+	MOVQ    120(AX), AX
+	XORQ    BX, BX
+	CMPQ    BX, AX
+	JGE     staleDone
+
+stale:
+	MOVLQSX (DX)(BX*4), SI
+	MOVL    $0x00000000, (CX)(SI*4)
+	ADDQ    $0x01, BX
+	CMPQ    BX, AX
+	JLT     stale
+
+staleDone:
+	VZEROUPPER
+	RET
+
+// func backwardPair(s *Step, graph *Graph, grad []float64)
+// Requires: AVX, FMA3
+TEXT ·backwardPair(SB), NOSPLIT, $0-40
+	MOVQ   s+0(FP), AX
+	MOVQ   64(AX), CX
+	MOVQ   8(AX), DX
+	MOVQ   graph+8(FP), BX
+	MOVQ   24(BX), BX
+	MOVQ   graph+8(FP), SI
+	MOVQ   48(SI), SI
+	VXORPD Y0, Y0, Y0
+	MOVQ   graph+8(FP), DI
+	MOVQ   (DI), DI
+	MOVQ   32(AX), R8
+	XORQ   R9, R9
+	CMPQ   R9, 96(AX)
+	JGE    rowsDone
+
+rows:
+	MOVQ    88(AX), R10
+	MOVLQSX (R10)(R9*4), R10
+	VXORPD  Y1, Y1, Y1
+	MOVQ    40(AX), R11
+	MOVL    R8, (R11)(R10*4)
+	MOVLQSX (DI)(R10*4), R11
+	MOVLQSX 4(DI)(R10*4), R12
+	IMUL3Q  $0x10, R11, R13
+	VMOVUPD (DX)(R8*8), X2
+	MOVQ    grad_base+16(FP), R14
+	SUBQ    $0x03, R12
+	CMPQ    R11, R12
+	JGE     foursDone
+
+fours:
+	MOVLQSX     (BX)(R11*4), R15
+	MOVLQSX     (CX)(R15*4), R15
+	VMOVUPD     (DX)(R15*8), X3
+	VFMADD231PD (SI)(R13*1), X3, X1
+	VFMADD213PD (R14)(R13*1), X2, X3
+	VMOVUPD     X3, (R14)(R13*1)
+	MOVLQSX     4(BX)(R11*4), R15
+	MOVLQSX     (CX)(R15*4), R15
+	VMOVUPD     (DX)(R15*8), X3
+	VFMADD231PD 16(SI)(R13*1), X3, X1
+	VFMADD213PD 16(R14)(R13*1), X2, X3
+	VMOVUPD     X3, 16(R14)(R13*1)
+	MOVLQSX     8(BX)(R11*4), R15
+	MOVLQSX     (CX)(R15*4), R15
+	VMOVUPD     (DX)(R15*8), X3
+	VFMADD231PD 32(SI)(R13*1), X3, X1
+	VFMADD213PD 32(R14)(R13*1), X2, X3
+	VMOVUPD     X3, 32(R14)(R13*1)
+	MOVLQSX     12(BX)(R11*4), R15
+	MOVLQSX     (CX)(R15*4), R15
+	VMOVUPD     (DX)(R15*8), X3
+	VFMADD231PD 48(SI)(R13*1), X3, X1
+	VFMADD213PD 48(R14)(R13*1), X2, X3
+	VMOVUPD     X3, 48(R14)(R13*1)
+	ADDQ        $0x00000040, R13
+	ADDQ        $0x04, R11
+	CMPQ        R11, R12
+	JLT         fours
+
+foursDone:
+	ADDQ $0x03, R12
+	CMPQ R11, R12
+	JGE  onesDone
+
+ones:
+	MOVLQSX     (BX)(R11*4), R15
+	MOVLQSX     (CX)(R15*4), R15
+	VMOVUPD     (DX)(R15*8), X3
+	VFMADD231PD (SI)(R13*1), X3, X1
+	VFMADD213PD (R14)(R13*1), X2, X3
+	VMOVUPD     X3, (R14)(R13*1)
+	ADDQ        $0x10, R13
+	ADDQ        $0x01, R11
+	CMPQ        R11, R12
+	JLT         ones
+
+onesDone:
+	MOVQ    160(AX), R11
+	MOVLQSX (R11)(R10*4), R10
+	SHLQ    $0x04, R10
+	MOVQ    136(AX), R11
+	VMULPD  (R11)(R10*1), X1, X1
+	VMOVUPD X1, (DX)(R8*8)
+	VADDPD  X1, X0, X0
+	ADDQ    $0x02, R8
+	ADDQ    $0x01, R9
+	CMPQ    R9, 96(AX)
+	JLT     rows
+
+rowsDone:
+	VMOVUPD X0, 184(AX)
+	MOVQ    112(AX), DX
+	MOVQ    120(AX), AX
+	XORQ    BX, BX
+	CMPQ    BX, AX
+	JGE     staleDone
+
+stale:
+	MOVLQSX (DX)(BX*4), SI
+	MOVL    $0x00000000, (CX)(SI*4)
+	ADDQ    $0x01, BX
+	CMPQ    BX, AX
 	JLT     stale
 
 staleDone:

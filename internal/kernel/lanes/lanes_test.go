@@ -24,14 +24,6 @@ func indices(rng *rand.Rand, n, bound int) []int32 {
 	return index
 }
 
-func vectors(rng *rand.Rand, n int) []Vec {
-	v := make([]Vec, n)
-	for i := range v {
-		v[i] = Vec(numbers(rng, Width))
-	}
-	return v
-}
-
 // agree runs a seeded trial on every implementation and compares each with the portable one.
 func agree(t *testing.T, trial func(l loops, rng *rand.Rand) []float64) {
 	for seed := range uint64(100) {
@@ -58,23 +50,25 @@ func TestRowLoopsAgree(t *testing.T) {
 }
 
 func TestStepsAgree(t *testing.T) {
-	const size = 12
+	const size, entries = 12, 40
 	agree(t, func(l loops, rng *rand.Rand) (all []float64) {
-		g := Graph{Start: indices(rng, size+1, 40), Index: indices(rng, 40, size), Weights: vectors(rng, 40)}
+		n := Fit(1 + rng.IntN(Width))
+		g := Graph{indices(rng, size+1, entries), indices(rng, entries, size), numbers(rng, entries*n)}
 		slices.Sort(g.Start)
 		s := Step{
-			Dst: vectors(rng, size), Src: vectors(rng, size),
+			Lanes: n, Tape: numbers(rng, 3*size*n), At: size * n,
+			Dst: indices(rng, size, size), Src: indices(rng, size, size),
 			Rows: indices(rng, rng.IntN(size), size), Stale: indices(rng, rng.IntN(4), size),
-			Factors: vectors(rng, 3), Factor: indices(rng, size, 3),
+			Factors: numbers(rng, 3*n), Factor: indices(rng, size, 3),
 		}
-		tape, grad := vectors(rng, len(s.Rows)), vectors(rng, 40)
-		l.forward(&s, &g, tape)
+		grad := numbers(rng, entries*n)
+		l.forward[n/4](&s, &g)
 		sum := s.Sum
-		s.Dst, s.Src = s.Src, s.Dst
-		l.backward(&s, &g, tape, grad)
-		for _, v := range slices.Concat(s.Dst, s.Src, tape, grad, []Vec{sum, s.Sum}) {
-			all = append(all, v[:]...)
+		s.Dst, s.Src, s.At = s.Src, s.Dst, 2*size*n
+		l.backward[n/4](&s, &g, grad)
+		for _, place := range slices.Concat(s.Dst, s.Src) {
+			all = append(all, float64(place))
 		}
-		return all
+		return slices.Concat(all, s.Tape, grad, sum[:], s.Sum[:])
 	})
 }

@@ -1,6 +1,10 @@
 package lanes
 
-var portable = loops{products, dots, accumulate, forward, backward}
+var portable = loops{
+	products, dots, accumulate,
+	[...]func(*Step, *Graph){forward, forward, forward},
+	[...]func(*Step, *Graph, []float64){backward, backward, backward},
+}
 
 func products(dst, sums []float64, a, b Rows, width int) {
 	for k := range sums {
@@ -34,45 +38,35 @@ func accumulate(dst Rows, scale []float64, a, b Rows, width int) {
 	}
 }
 
-func forward(s *Step, g *Graph, tape []Vec) {
-	s.Sum = Vec{}
-	for k, r := range s.Rows {
-		s.pull(g, r)
-		tape[k] = s.Dst[r]
-	}
-	s.clearStale()
-}
+func forward(s *Step, g *Graph) { backward(s, g, nil) }
 
-func backward(s *Step, g *Graph, tape, grad []Vec) {
-	s.Sum = Vec{}
+// backward takes two lanes at a time, which stay in registers. With a nil grad it is forward.
+func backward(s *Step, g *Graph, grad []float64) {
+	n, tape, src, weights := s.Lanes, s.Tape, s.Src, g.Weights
+	clear(s.Sum[:n])
 	for k, r := range s.Rows {
-		s.pull(g, r)
-		for e := g.Start[r]; e < g.Start[r+1]; e++ {
-			grad[e].addProduct(&tape[k], &s.Src[g.Index[e]])
+		index := g.Index[g.Start[r]:g.Start[r+1]]
+		for lane := 0; lane < n; lane += 2 {
+			out, e := pair(tape, s.At+k*n+lane), int(g.Start[r])*n+lane
+			var first, second float64
+			for _, column := range index {
+				x, w := pair(tape, int(src[column])+lane), pair(weights, e)
+				first, second = first+w[0]*x[0], second+w[1]*x[1]
+				if grad != nil {
+					d := pair(grad, e)
+					d[0], d[1] = d[0]+out[0]*x[0], d[1]+out[1]*x[1]
+				}
+				e += n
+			}
+			factor := pair(s.Factors, int(s.Factor[r])*n+lane)
+			out[0], out[1] = first*factor[0], second*factor[1]
+			s.Sum[lane], s.Sum[lane+1] = s.Sum[lane]+out[0], s.Sum[lane+1]+out[1]
 		}
+		s.Dst[r] = int32(s.At + k*n)
 	}
-	s.clearStale()
-}
-
-func (s *Step) pull(g *Graph, r int32) {
-	var sum Vec
-	for e := g.Start[r]; e < g.Start[r+1]; e++ {
-		sum.addProduct(&g.Weights[e], &s.Src[g.Index[e]])
-	}
-	dst, factor := &s.Dst[r], &s.Factors[s.Factor[r]]
-	for i := range dst {
-		dst[i] = sum[i] * factor[i]
-		s.Sum[i] += dst[i]
-	}
-}
-
-func (s *Step) clearStale() {
 	for _, r := range s.Stale {
-		s.Src[r] = Vec{}
+		src[r] = 0
 	}
 }
 
-func (v *Vec) addProduct(a, b *Vec) {
-	v[0], v[1], v[2], v[3] = v[0]+a[0]*b[0], v[1]+a[1]*b[1], v[2]+a[2]*b[2], v[3]+a[3]*b[3]
-	v[4], v[5], v[6], v[7] = v[4]+a[4]*b[4], v[5]+a[5]*b[5], v[6]+a[6]*b[6], v[7]+a[7]*b[7]
-}
+func pair(x []float64, at int) *[2]float64 { return (*[2]float64)(x[at : at+2]) }

@@ -14,10 +14,10 @@ func dotsAVX512(dst []float64, a Rows, b Rows, c Rows, width int)
 func accumulateAVX512(dst Rows, scale []float64, a Rows, b Rows, width int)
 
 //go:noescape
-func forwardAVX512(s *Step, graph *Graph, tape []Vec)
+func forwardAVX512(s *Step, graph *Graph)
 
 //go:noescape
-func backwardAVX512(s *Step, graph *Graph, tape []Vec, grad []Vec)
+func backwardAVX512(s *Step, graph *Graph, grad []float64)
 
 //go:noescape
 func productsAVX2(dst []float64, sums []float64, a Rows, b Rows, width int)
@@ -29,7 +29,19 @@ func dotsAVX2(dst []float64, a Rows, b Rows, c Rows, width int)
 func accumulateAVX2(dst Rows, scale []float64, a Rows, b Rows, width int)
 
 //go:noescape
-func forwardAVX2(s *Step, graph *Graph, tape []Vec)
+func forwardAVX2(s *Step, graph *Graph)
 
 //go:noescape
-func backwardAVX2(s *Step, graph *Graph, tape []Vec, grad []Vec)
+func backwardAVX2(s *Step, graph *Graph, grad []float64)
+
+//go:noescape
+func forwardQuad(s *Step, graph *Graph)
+
+//go:noescape
+func backwardQuad(s *Step, graph *Graph, grad []float64)
+
+//go:noescape
+func forwardPair(s *Step, graph *Graph)
+
+//go:noescape
+func backwardPair(s *Step, graph *Graph, grad []float64)
