@@ -163,7 +163,7 @@ func TestPlantedEquilibria(t *testing.T) {
 	} {
 		for setName, set := range setsOf(n) {
 			t.Run(name+"/"+setName, func(t *testing.T) {
-				seeds(t, 5, func(t *testing.T, rng *rand.Rand) {
+				seeds(t, 10, func(t *testing.T, rng *rand.Rand) {
 					game, want := c.draw(t, rng, set, n)
 					start := normals(rng, n)
 					floats.Scale(math.Pow(10, float64(rng.IntN(3))), start)

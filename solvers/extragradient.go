@@ -107,7 +107,12 @@ func (s *extragradient) step() error {
 		s.penalty *= 2
 	}
 	// Scales change as the iterates travel, so measure them again at doubling intervals.
-	if s.steps++; err == nil && (s.steps&(s.steps-1) == 0 || circling || s.solved()) {
+	s.steps++
+	doubled := s.steps&(s.steps-1) == 0
+	if doubled {
+		s.progress.record = math.Inf(1) // Distances in different metrics do not compare.
+	}
+	if err == nil && (doubled || circling || s.solved()) {
 		err = s.rescale()
 	}
 	if s.stuck = err != nil || s.progress.exhausted(s.distance, false); s.stuck {
