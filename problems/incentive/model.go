@@ -1,0 +1,114 @@
+package incentive
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/gradus-go/gradus/graph"
+	"github.com/gradus-go/gradus/internal/limit"
+	"github.com/gradus-go/gradus/ops"
+	"github.com/gradus-go/gradus/problems/mdp"
+)
+
+// model is a checked problem, with its defaults filled in and its structure worked out.
+type model struct {
+	Problem
+	types, states, actions, symbols int
+
+	priors []float64
+	paid   []int // state·actions + action, for each payment
+
+	// moves lists, in order, the pairs of states between which some type can move. A type's chain
+	// holds its probability for each.
+	moves    []ops.Entry
+	dynamics [][]ops.Entry // for each type, P as (states·actions)×states
+	mixing   [][]ops.Entry // for each type, the moves×(states·actions) matrix from its policy to its chain
+}
+
+func newModel(p *Problem) (*model, error) {
+	if p == nil {
+		return nil, errors.New("the problem is nil")
+	}
+	followers, err := mdp.Normalize(p.Followers)
+	if err != nil {
+		return nil, err
+	}
+	m := &model{Problem: *p, types: len(followers)}
+	m.Followers = followers
+	m.states, m.actions, m.symbols = followers[0].Dims()
+	if err := p.validate(m.states, m.actions); err != nil {
+		return nil, err
+	}
+	if err := limit.CheckMemory("drawing so many samples", 8*float64(p.Samples)*float64(p.Observations)); err != nil {
+		return nil, err
+	}
+	m.PolicyTemperature = cmp.Or(p.PolicyTemperature, p.Temperature)
+	if p.Objective == nil {
+		m.Objective = Entropy
+	}
+	for _, f := range followers {
+		m.priors = append(m.priors, f.Prior)
+	}
+	for _, payment := range p.Payments {
+		m.paid = append(m.paid, payment.State*m.actions+payment.Action)
+	}
+	m.findMoves()
+	if m.Samples > 0 {
+		err = m.checkSampling()
+	}
+	return m, err
+}
+
+func (m *model) findMoves() {
+	successors := make([][]int, m.states)
+	for _, f := range m.Followers {
+		for _, t := range f.Transitions {
+			successors[t.State] = append(successors[t.State], t.Next)
+		}
+	}
+	first := make([]int, m.states)
+	for s, next := range successors {
+		slices.Sort(next)
+		successors[s], first[s] = slices.Compact(next), len(m.moves)
+		for _, to := range successors[s] {
+			m.moves = append(m.moves, ops.Entry{Row: s, Col: to})
+		}
+	}
+	for _, f := range m.Followers {
+		dynamics, mixing := make([]ops.Entry, len(f.Transitions)), make([]ops.Entry, len(f.Transitions))
+		for k, t := range f.Transitions {
+			pair := t.State*m.actions + t.Action
+			move, _ := slices.BinarySearch(successors[t.State], t.Next)
+			dynamics[k] = ops.Entry{Row: pair, Col: t.Next, Value: t.Probability}
+			mixing[k] = ops.Entry{Row: first[t.State] + move, Col: pair, Value: t.Probability}
+		}
+		slices.SortFunc(mixing, func(a, b ops.Entry) int { return cmp.Or(a.Row-b.Row, a.Col-b.Col) })
+		m.dynamics, m.mixing = append(m.dynamics, dynamics), append(m.mixing, mixing)
+	}
+}
+
+// possible marks, as [type][move], the moves that each type can make.
+func (m *model) possible() []float64 {
+	marks := make([]float64, m.types*len(m.moves))
+	for i, mixing := range m.mixing {
+		for _, e := range mixing {
+			marks[i*len(m.moves)+e.Row] = 1
+		}
+	}
+	return marks
+}
+
+// sensing returns the emissions as [type][state][symbol] and the start as [type][state].
+func (m *model) sensing() (emissions, initial []float64) {
+	for _, f := range m.Followers {
+		initial = append(initial, f.Initial...)
+		for s := range m.states {
+			emissions = append(emissions, f.Emissions.RawRowView(s)...)
+		}
+	}
+	return emissions, initial
+}
+
+// priorColumn returns the priors with shape (types, 1).
+func (m *model) priorColumn() *graph.Expr { return graph.Const(m.priors, m.types, 1) }

@@ -1,0 +1,163 @@
+package incentive
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/gradus-go/gradus/graph"
+	"github.com/gradus-go/gradus/graph/gradcheck"
+	"github.com/gradus-go/gradus/ops"
+	"github.com/gradus-go/gradus/solvers"
+)
+
+// A Route is a way to a gradient. The zero value is Autodiff.
+type Route string
+
+// The routes.
+const (
+	Autodiff  Route = "autodiff"  // reverse mode through SoftBellman and OperatorProduct
+	Primitive Route = "primitive" // reverse mode through FixedPoint, Scan and primitives alone
+	Analytic  Route = "analytic"  // the paper's formulas, on gonum
+	Adjoint   Route = "adjoint"   // a hand-written backward pass on the kernels, with no graph
+	Finite    Route = "finite"    // extrapolated differences
+)
+
+// Routes returns the routes that the problem has. Those written by hand need the paper's objective.
+func (p *Problem) Routes() []Route {
+	if measure, ok := p.Objective.(Measure); (p.Objective == nil || ok && measure == Entropy) && p.Cost.Expected == 0 {
+		return []Route{Autodiff, Primitive, Analytic, Adjoint, Finite}
+	}
+	return []Route{Autodiff, Primitive, Finite}
+}
+
+// Func returns J and its gradient by a route, as a function for one goroutine. With samples, each call
+// draws fresh sequences; the n-th call of every route draws the same ones from the same seed.
+func (p *Problem) Func(route Route, seed uint64) (solvers.Objective, error) {
+	m, err := newModel(p)
+	if err != nil {
+		return nil, err
+	}
+	return m.objective(route, seed)
+}
+
+// keyed is an objective whose sequences, if it samples, are those that a key draws at x.
+type keyed func(grad, x, key []float64) (float64, error)
+
+func (m *model) objective(route Route, seed uint64) (solvers.Objective, error) {
+	f, err := m.keyed(cmp.Or(route, Autodiff))
+	if err != nil {
+		return nil, err
+	}
+	key := newKey(seed)
+	return func(grad, x []float64) (float64, error) {
+		if err := m.checkPoint(x); err != nil {
+			return 0, err
+		}
+		if grad != nil && len(grad) != len(x) {
+			return 0, fmt.Errorf("room for %d derivatives of %d payments", len(grad), len(x))
+		}
+		return f(grad, x, key.next())
+	}, nil
+}
+
+func (m *model) keyed(route Route) (keyed, error) {
+	switch {
+	case !slices.Contains(m.Routes(), route):
+		return nil, fmt.Errorf("this problem has no route %q: choose from %v", string(route), m.Routes())
+	case route == Analytic:
+		return m.byFormulas()
+	case route == Adjoint:
+		return m.byAdjoint()
+	case route == Finite:
+		return m.byDifferences()
+	}
+	return m.byGraph(route)
+}
+
+func (m *model) byGraph(route Route) (keyed, error) {
+	r, err := m.respond(route)
+	if err != nil {
+		return nil, err
+	}
+	inputs := []*graph.Expr{r.x, graph.Var("key", len(key{}))}
+	weights, err := r.weights(inputs[1])
+	if err != nil {
+		return nil, err
+	}
+	total := ops.Add(r.loss(weights), r.cost())
+	if err := total.Err(); err != nil {
+		return nil, err
+	}
+	value := sync.OnceValues(func() (*graph.Program, error) { return graph.Compile(inputs, []*graph.Expr{total}) })
+	both := sync.OnceValues(func() (*graph.Program, error) {
+		return graph.Compile(inputs, append([]*graph.Expr{total}, graph.Grad(total, r.x)...))
+	})
+	return func(grad, x, key []float64) (float64, error) {
+		compiled := both
+		if grad == nil {
+			compiled = value
+		}
+		p, err := compiled()
+		if err != nil {
+			return 0, err
+		}
+		out, err := p.Run(x, key)
+		if out == nil {
+			return 0, err
+		}
+		copy(grad, out[len(out)-1])
+		return out[0][0], err
+	}, nil
+}
+
+// byDifferences differentiates J with the sample frozen, which makes it a smooth function.
+func (m *model) byDifferences() (keyed, error) {
+	r, err := m.respond(Autodiff)
+	if err != nil {
+		return nil, err
+	}
+	unfrozen, err := m.byGraph(Autodiff)
+	if err != nil {
+		return nil, err
+	}
+	return func(grad, x, key []float64) (value float64, err error) {
+		if grad == nil {
+			return unfrozen(nil, x, key)
+		}
+		f := func(_, x []float64) (float64, error) { return unfrozen(nil, x, key) }
+		if m.Samples > 0 {
+			s, err := r.freeze(x, key)
+			if err != nil {
+				return 0, err
+			}
+			if f, err = graph.Objective(ops.Add(r.loss(r.frozenWeights(s)), r.cost()), r.x); err != nil {
+				return 0, err
+			}
+		}
+		return gradcheck.Finite(grad, nil, f, x, nil)
+	}, nil
+}
+
+// A sample is a fixed set of sequences.
+type sample struct {
+	sequences []float64 // [sample][observation]
+	logDrawn  []float64 // log P₀ of each
+}
+
+// freeze returns the sample that a key draws at x.
+func (r *response) freeze(x, key []float64) (sample, error) {
+	sequences := graph.Apply(drawOp{r.model}, r.chains, graph.Const(key))
+	out, err := evaluate([]*graph.Expr{r.x}, []*graph.Expr{sequences, r.logMixture(r.logLikelihoods(r.chains, sequences))}, x)
+	if err != nil {
+		return sample{}, err
+	}
+	return sample{out[0], out[1]}, nil
+}
+
+// frozenWeights is weights for a fixed sample.
+func (r *response) frozenWeights(s sample) *graph.Expr {
+	sequences := graph.Const(s.sequences, len(s.logDrawn), r.Observations)
+	return r.importance(r.logLikelihoods(r.chains, sequences), graph.Const(s.logDrawn))
+}
