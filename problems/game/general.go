@@ -1,7 +1,6 @@
 package game
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -201,7 +200,7 @@ func (g *General) Symmetry(x []float64) (s Symmetry, err error) {
 	}
 	n, entries := len(x), make([]float64, len(x)*len(x))
 	confine := func(x []float64) { _ = g.bounds().Project(x) } // build has checked the bounds
-	err = atFinitePoints(probes(x, func(i int) float64 { return 1 + math.Abs(x[i]) }, confine), func(x []float64) error {
+	err = atFinitePoints(probes(x, func(v float64) float64 { return 1 + math.Abs(v) }, confine), func(x []float64) error {
 		if err := jacobian(entries, x); err != nil {
 			return err
 		}
@@ -214,54 +213,4 @@ func (g *General) Symmetry(x []float64) (s Symmetry, err error) {
 		return nil
 	})
 	return s, err
-}
-
-// Solve finds a variational equilibrium from start, or from zero if that is nil, and
-// certifies it. The multipliers follow the elements of the constraints.
-// A solve that falls short returns its best point with the error.
-func (g *General) Solve(ctx context.Context, start []float64, settings *solvers.Settings) (*Equilibrium, error) {
-	c, err := g.build()
-	if err != nil {
-		return nil, err
-	}
-	if start == nil {
-		start = make([]float64, len(c.owners))
-	}
-	if err := c.checkPoint(start); err != nil {
-		return nil, err
-	}
-	conditions, err := g.conditions(c)
-	if err != nil {
-		return nil, err
-	}
-	players := make([]solvers.Player, len(c.costs))
-	for i, cost := range c.costs {
-		values, err := c.compile(cost)
-		if err != nil {
-			return nil, err
-		}
-		players[i] = solvers.Player{Size: g.Players[i], Cost: func(x []float64) (float64, error) {
-			var value [1]float64
-			err := values(value[:], x)
-			return value[0], err
-		}}
-	}
-	return solve(ctx, conditions, players, start, settings)
-}
-
-// conditions compiles the game for the solvers.
-func (g *General) conditions(c *costGraph) (conditions solvers.Game, err error) {
-	field := c.field()
-	conditions.Set = g.bounds()
-	if conditions.Gradient, err = c.compile(field); err != nil {
-		return conditions, err
-	}
-	// Without a second derivative, the solver takes differences.
-	if jacobian, err := graphfunc.Jacobian(field, c.x); err == nil {
-		conditions.Jacobian = func(dst, x []float64) error { return jacobian(dst, x) }
-	}
-	if g.Constraints != nil {
-		conditions.Constraints, err = graphfunc.Constraints(c.x, g.Constraints(c.x))
-	}
-	return conditions, err
 }

@@ -1,10 +1,8 @@
 package game
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"math"
-	"math/rand/v2"
 	"slices"
 	"sync"
 
@@ -16,44 +14,12 @@ import (
 	"github.com/gradus-go/gradus/solvers"
 )
 
-// An Equilibrium is the result of a solve, with its certificate.
-type Equilibrium struct {
-	solvers.Result
-
-	// Gains holds what each player could gain by a local best response while the others
-	// keep still. All are near zero at a local Nash equilibrium. It is nil if the solve did
-	// not converge, and NaN for the agents of a large network that were not examined.
-	Gains []float64
-}
-
-// LargestGain returns the most that an examined player could gain, and how many were examined.
-func (e *Equilibrium) LargestGain() (gain float64, examined int) {
-	for _, g := range e.Gains {
-		if !math.IsNaN(g) {
-			gain, examined = max(gain, g), examined+1
-		}
-	}
-	return gain, examined
-}
-
-func solve(ctx context.Context, conditions solvers.Game, players []solvers.Player, start []float64, settings *solvers.Settings) (*Equilibrium, error) {
-	result, err := solvers.Equilibrium(ctx, conditions, start, settings)
-	if result == nil {
-		return nil, err
-	}
-	e := &Equilibrium{Result: *result}
-	if err != nil {
-		return e, err
-	}
-	if e.Gains, err = solvers.Gains(ctx, conditions, players, e.X, 1); err != nil {
-		return e, fmt.Errorf("certifying the equilibrium: %w", err)
-	}
-	return e, nil
-}
-
 // Solve finds a variational equilibrium (Definitions 2 and 4) from start, or from the homes
 // if that is nil, and certifies it. It needs no potential, and imposes the constraints
 // exactly, so the penalty plays no part. The multipliers follow the edges.
+//
+// Unless the settings name a method, it takes Newton's up to 500 variables. Beyond that
+// it maximises the potential if there is one, and takes extragradient steps if not.
 // A solve that falls short returns its best point with the error.
 func (g *Game) Solve(ctx context.Context, route Route, start []float64, settings *solvers.Settings) (*Equilibrium, error) {
 	if route == Finite {
@@ -73,7 +39,44 @@ func (g *Game) Solve(ctx context.Context, route Route, start []float64, settings
 	if err != nil {
 		return nil, err
 	}
-	return solve(ctx, conditions, t.players(), start, settings)
+	var result *solvers.Result
+	if potential := g.shortcut(route, settings); potential != nil {
+		result, err = maximise(ctx, potential, conditions, start, settings)
+	} else {
+		result, err = solvers.Equilibrium(ctx, conditions, start, settings)
+	}
+	return certify(result, err, t.gains)
+}
+
+// newtonLimit is the most variables for which Newton's dense Jacobians pay.
+const newtonLimit = 500
+
+// shortcut returns the potential, with no penalty, of a game that is better solved by
+// maximising it: one that is large, has one, and is not bound to a method. Otherwise it is nil.
+func (g *Game) shortcut(route Route, settings *solvers.Settings) func(grad, x []float64) (float64, error) {
+	if len(g.Stage.Homes) <= newtonLimit || settings != nil && settings.GameMethod != 0 {
+		return nil
+	}
+	free := *g
+	free.Penalty = model.Penalty{Rule: model.Hinge}
+	potential, _ := free.Potential(route) // the pseudo-gradient serves whatever the fault
+	return potential
+}
+
+// maximise climbs the potential within the game's set and constraints. The conditions for
+// its maximum are those for a variational equilibrium, with the same multipliers.
+func maximise(ctx context.Context, potential func(grad, x []float64) (float64, error), conditions solvers.Game, start []float64, settings *solvers.Settings) (*solvers.Result, error) {
+	s := *cmp.Or(settings, new(solvers.Settings))
+	s.Set, s.Constraints, s.MaxIterations = conditions.Set, conditions.Constraints, cmp.Or(s.MaxIterations, 200_000)
+	result, err := solvers.Minimize(ctx, func(grad, x []float64) (float64, error) {
+		value, err := potential(grad, x)
+		floats.Scale(-1, grad)
+		return -value, err
+	}, start, &s)
+	if result != nil {
+		result.Value = 0
+	}
+	return result, err
 }
 
 // conditions states the game for the solvers, whose players minimise.
@@ -108,19 +111,4 @@ func actionSet(s *model.Stage) solvers.Set {
 		return slices.Repeat(solvers.Product{{Size: s.Dim, Set: solvers.Ball{Center: r.Centre, Radius: r.Radius}}}, count)
 	}
 	return nil
-}
-
-// players returns the agents' costs. Each evaluates the whole game, so in a large one only
-// a seeded sample of agents get theirs.
-func (t *table) players() []solvers.Player {
-	const allUpTo, fewest = 500, 8
-	players := slices.Repeat([]solvers.Player{{Size: t.Stage.Dim}}, len(t.payoffs))
-	examined := min(len(players), max(fewest, allUpTo*allUpTo/len(players)))
-	for _, n := range rand.New(rand.NewPCG(1, 1)).Perm(len(players))[:examined] {
-		players[n].Cost = func(x []float64) (float64, error) {
-			_, err := t.play(nil, x)
-			return -t.payoffs[n], err
-		}
-	}
-	return players
 }

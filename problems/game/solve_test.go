@@ -1,6 +1,7 @@
 package game_test
 
 import (
+	"errors"
 	"math"
 	"slices"
 	"strings"
@@ -21,8 +22,8 @@ func certified(t *testing.T, name string, e *game.Equilibrium, players int) {
 	t.Helper()
 	// A best response may break a constraint by its tolerance of 1e-8, which is worth λ times that.
 	floor := 1e-8 * (1 + floats.Sum(e.Multipliers))
-	if gain, examined := e.LargestGain(); e.Residual > 1e-9 || gain > floor || examined != players {
-		t.Errorf("%s: residual %v, and a gain of %v among %d players", name, e.Residual, gain, examined)
+	if e.Residual > 1e-9 || len(e.Gains) != players || slices.Max(e.Gains) > floor {
+		t.Errorf("%s: residual %v and gains %v", name, e.Residual, e.Gains)
 	}
 }
 
@@ -82,6 +83,34 @@ func TestSolveSatisfiesTheHandDerivedConditions(t *testing.T) {
 			floats.AddScaled(rest[edge[1]*dim:][:dim], e.Multipliers[i]/length, apart)
 		}
 		near(t, name+": stationarity", rest, make([]float64, len(rest)), 1e-8)
+	}
+}
+
+func TestLargeGames(t *testing.T) {
+	g := scattered(260, 1)
+	certified(t, "by the potential", must(g.Solve(t.Context(), game.Analytic, nil, nil)), 260)
+	g.Payoff = game.Quadratic{Gain: list(1), Anchor: list(1), Coupling: slices.Repeat(list(0.1, 0.3), 130)}
+	g.Theta = list(1, 2)
+	certified(t, "with no potential", must(g.Solve(t.Context(), game.Analytic, nil, nil)), 260)
+}
+
+// With f = cos x the gradient vanishes at the worst action, π, where a first-order method stays.
+func TestCertificateFindsOutAMinimum(t *testing.T) {
+	settings := &solvers.Settings{GameMethod: solvers.Extragradient}
+	network := &game.Game{
+		Stage: path(7, math.Pi, 0), Theta: list(0),
+		Payoff: payoff{own: func(a game.Agents) *graph.Expr { return ops.Cos(a.X) }},
+	}
+	general := &game.General{Players: []int{1, 1}, Cost: func(i int, x *graph.Expr) *graph.Expr { return ops.Neg(ops.Cos(at(x, i))) }}
+	for name, solve := range map[string]func() (*game.Equilibrium, error){
+		"network": func() (*game.Equilibrium, error) { return network.Solve(t.Context(), game.Autodiff, nil, settings) },
+		"general": func() (*game.Equilibrium, error) { return general.Solve(t.Context(), list(math.Pi, 0), settings) },
+	} {
+		e, err := solve()
+		if !errors.Is(err, solvers.ErrNotConverged) || e.Status == solvers.Converged {
+			t.Errorf("%s: got the status %v and %v", name, e.Status, err)
+		}
+		near(t, name+": the gains", e.Gains, list(2, 0), 1e-9)
 	}
 }
 

@@ -31,12 +31,12 @@ func (s *Symmetry) compare(forth, back, largest float64, n, m int) {
 
 // probes returns x, and seeded points at several distances from it, which confine
 // makes admissible. unit gives the scale of a variable.
-func probes(x []float64, unit func(i int) float64, confine func([]float64)) [][]float64 {
+func probes(x []float64, unit func(v float64) float64, confine func([]float64)) [][]float64 {
 	rng, points := rand.New(rand.NewPCG(1, 1)), [][]float64{x}
 	for _, distance := range []float64{0.03, 0.3, 1, 5} {
 		point := slices.Clone(x)
 		for i := range point {
-			point[i] += distance * unit(i) * rng.NormFloat64()
+			point[i] += distance * unit(x[i]) * rng.NormFloat64()
 		}
 		confine(point)
 		points = append(points, point)
@@ -44,10 +44,10 @@ func probes(x []float64, unit func(i int) float64, confine func([]float64)) [][]
 	return points
 }
 
-// probes spreads agents by the radius, unless that is far larger than their actions.
-func (g *Game) probes(x []float64) [][]float64 {
-	return probes(x, func(i int) float64 { return min(g.Stage.Radius, 1+math.Abs(x[i])) }, g.Stage.Project)
-}
+func (g *Game) probes(x []float64) [][]float64 { return probes(x, g.unit, g.Stage.Project) }
+
+// unit returns the scale of a coordinate: the radius, unless that is far larger than its value.
+func (g *Game) unit(v float64) float64 { return min(g.Stage.Radius, 1+math.Abs(v)) }
 
 // atFinitePoints calls test at each point. It passes over points outside the domain of the
 // graph, and returns the error of the last if all are.

@@ -84,6 +84,13 @@ func (a *agent) ascend(grad []float64, decay, stiffness float64) {
 	a.project(a.action)
 }
 
+// approach goes a share of the way to the target.
+func (a *agent) approach(target []float64, share float64) {
+	for j, v := range target {
+		a.action[j] += share * (v - a.action[j])
+	}
+}
+
 // observe takes in the agent's own signal, and returns the message to send.
 func (a *agent) observe(signal []belief.Evidence, shared int) message {
 	for _, e := range signal {

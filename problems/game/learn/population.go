@@ -9,6 +9,7 @@ import (
 
 	"github.com/gradus-go/gradus/problems/game/belief"
 	"github.com/gradus-go/gradus/problems/game/internal/chunk"
+	"github.com/gradus-go/gradus/problems/game/internal/response"
 	"github.com/gradus-go/gradus/problems/game/model"
 )
 
@@ -29,8 +30,7 @@ type population struct {
 	outbox      []message
 
 	payoffs, gradient []float64
-	searches          []search  // for the best responses
-	trials            []float64 // the actions that they are trying
+	responses         *response.Solver // nil if agents take gradient steps
 
 	sent, delivered float64
 }
@@ -50,6 +50,9 @@ func newPopulation(w *World, s Settings, seed uint64) *population {
 	p.views = model.Views{Own: slices.Clone(stage.Homes), Theta: p.truth, Neighbours: make([]float64, arcs*stage.Dim)}
 	stage.Project(p.views.Own)
 	stage.Look(p.views.Neighbours, p.views.Own)
+	if s.BestResponse {
+		p.responses = response.New(stage, w.Payoffs)
+	}
 	if s.Policy != Full {
 		p.views.Theta, p.outbox = make([]float64, len(p.truth)), make([]message, agents)
 		p.beliefs = make([]belief.Belief, agents)
@@ -111,11 +114,13 @@ func (p *population) choose(lo, hi int) {
 }
 
 // move updates the actions of active agents, and the multipliers of all edges.
-func (p *population) move(d float64) error {
-	if p.settings.BestResponse {
-		return p.respond(d)
+func (p *population) move(d float64) (err error) {
+	if p.responses != nil {
+		err = p.responses.Solve(p.views, p.views.Own, 1/p.protocol.curvature)
+	} else {
+		err = p.world.Payoffs(p.payoffs, p.gradient, p.views)
 	}
-	if err := p.world.Payoffs(p.payoffs, p.gradient, p.views); err != nil {
+	if err != nil {
 		return err
 	}
 	chunk.Each(len(p.stopped), func(lo, hi int) {
@@ -123,7 +128,11 @@ func (p *population) move(d float64) error {
 		for n := lo; n < hi; n++ {
 			p.become(&a, n)
 			grad := chunk.Row(p.gradient, n, len(a.action))
-			if stiffness := a.penalise(grad, 2*d); !p.stopped[n] {
+			switch stiffness := a.penalise(grad, 2*d); {
+			case p.stopped[n]:
+			case p.responses != nil:
+				a.approach(chunk.Row(p.responses.Actions, n, len(a.action)), p.settings.Reach)
+			default:
 				a.ascend(grad, d, stiffness)
 			}
 		}

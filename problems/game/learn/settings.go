@@ -122,7 +122,7 @@ func (w *World) bytes(s Settings) float64 {
 	dim, k := float64(w.Stage.Dim), float64(len(w.Theta))
 	perAgent, perArc := 12+4*k+dim*float64(3+s.Snapshots), 4+dim
 	if s.BestResponse {
-		perAgent += 3 + 3*dim
+		perAgent += 4 + 4*dim
 	}
 	return 8 * (perAgent*float64(w.Stage.Network.Agents()) + perArc*float64(len(w.Stage.Network.Neighbours())) + 4*float64(s.Steps))
 }
