@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/gradus-go/gradus/internal/table"
+	"github.com/gradus-go/gradus/problems/incentive"
+)
+
+func init() { commands = append(commands, inferCommand) }
+
+func inferCommand(o *options) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "infer FILE SEQUENCES.csv",
+		Short: "Print the posterior over types for logged sequences, one a row",
+		Example: `  gradus infer fire-rescue log.csv --at 2.74
+  gradus infer fire-rescue log.npy --at best.json --json`,
+		Args: takes("FILE", "SEQUENCES.csv"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return o.atPoint(func(_ context.Context, j job, x []float64) (*result, error) {
+				if j, ok := j.(incentiveJob); ok {
+					return j.infer(x, args[1])
+				}
+				return nil, fmt.Errorf("%s is not an incentive scenario, so it has no types to infer", args[0])
+			})(cmd, args)
+		},
+	}
+	o.addPointFlag(cmd, "at")
+	return cmd
+}
+
+func (j incentiveJob) infer(x []float64, file string) (*result, error) {
+	var symbolNames []string
+	if j.Grid != nil {
+		symbolNames = j.Grid.SymbolNames()
+	}
+	_, _, symbols := j.Incentive.Followers[0].Dims()
+	logged, err := table.ReadSequences(table.Dir(""), file, symbols, symbolNames)
+	if err != nil {
+		return nil, err
+	}
+	sequences := make([][]int, len(logged))
+	for k, s := range logged {
+		sequences[k] = s.Symbols
+	}
+	posteriors, err := j.Incentive.Infer(x, sequences)
+	if impossible := new(incentive.ImpossibleError); errors.As(err, &impossible) {
+		return nil, fmt.Errorf("%s:%d: %w: its probability is zero under all of them", file, logged[impossible.Sequence].Line, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	types := j.typeNames()
+	return &result{fields: record{{"types", types}, {"posteriors", posteriors}}, text: func(w io.Writer) {
+		fmt.Fprintf(w, "line\t%s\tmost probable\n", strings.Join(types, "\t"))
+		for k, p := range posteriors {
+			fmt.Fprintf(w, "%d\t%s\t%s\n", logged[k].Line, probabilities(p), types[floats.MaxIdx(p)])
+		}
+	}}, nil
+}

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"runtime"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gradus-go/gradus/internal/table"
+)
+
+// options holds the flags. A sweep gives each run its own copy, so jobs only read them.
+type options struct {
+	stdout, stderr io.Writer
+
+	json    bool
+	out     string
+	samples int // negative unless given
+	seed    uint64
+	threads int
+	sets    []string
+	report  string
+	plots   string
+
+	route string
+	at    string // the point of --at or --start
+	solveOptions
+	checkOptions
+}
+
+const maxThreads = 1024
+
+func (o *options) addCommonFlags(root *cobra.Command) {
+	flags := root.PersistentFlags()
+	flags.BoolVar(&o.json, "json", false, "print one JSON object and nothing else")
+	flags.StringVar(&o.out, "out", "", "also save the JSON result to `FILE`, which --at and --start can read")
+	flags.IntVar(&o.samples, "samples", 0, "draw `K` sequences for each evaluation; 0 sums over all (default: the scenario's)")
+	flags.Uint64Var(&o.seed, "seed", 1, "seed `N` of everything random")
+	flags.IntVar(&o.threads, "threads", 0, "use `N` threads (default: all cores); results do not depend on it")
+	flags.StringArrayVar(&o.sets, "set", nil, "change a scenario's `key.path=value`; may be repeated")
+	flags.StringVar(&o.report, "report", "", "write a self-contained page to `FILE.html`")
+	flags.StringVar(&o.plots, "plots", "", "write the report's figures into `DIR`")
+	root.PersistentPreRunE = func(*cobra.Command, []string) error {
+		switch {
+		case o.samples < 0:
+			return fmt.Errorf("--samples is %d; it must be 0 or more", o.samples)
+		case o.threads < 0 || o.threads > maxThreads:
+			return fmt.Errorf("--threads is %d; it must be from 1 to %d", o.threads, maxThreads)
+		case !flags.Changed("samples"):
+			o.samples = -1
+		}
+		runtime.GOMAXPROCS(o.threads) // 0 changes nothing
+		return nil
+	}
+}
+
+func (o *options) addRouteFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&o.route, "route", "autodiff", "take gradients by route `R`: autodiff, primitive, analytic, adjoint or finite")
+}
+
+func (o *options) addPointFlag(cmd *cobra.Command, name string) {
+	cmd.Flags().StringVar(&o.at, name, "", "the point `X`: numbers such as 1,2, a table file, or a saved result (default: FILE's start)")
+}
+
+// point returns the point of --at or --start, or else the job's own start.
+func (o *options) point(j job) ([]float64, error) {
+	if o.at == "" {
+		return j.start(), nil
+	}
+	x, err := table.ReadPoint(o.at, "x", j.shape()...)
+	if err != nil {
+		return nil, fmt.Errorf("the given point: %w", err)
+	}
+	if k := slices.IndexFunc(x, func(v float64) bool { return math.IsNaN(v - v) }); k >= 0 {
+		return nil, fmt.Errorf("the given point: entry %d is %v", k, x[k])
+	}
+	return x, nil
+}
