@@ -16,9 +16,10 @@ type Batch struct {
 	corpus  *corpus
 	scores  scores
 	bounds  []bounds // by type
+	saved   Params   // a copy of the varying parameters, made only if Backward may need care
 	workers []*careful
 
-	// These belong to the call in progress.
+	// These belong to the latest call.
 	params, grad    Params
 	cotangent, rest []float64 // rest is cotangent where the engine is trusted, and else zero
 
@@ -109,8 +110,30 @@ func (b *Batch) Forward(logLik []float64, p Params, sequences []float64) error {
 	if w.every > 0 {
 		kernel.Parallel(b.model.Types, b.rescoreTask)
 	}
+	b.save(w)
 	copy(logLik, b.scores.logLik)
 	return nil
+}
+
+// save lets go of the caller's parameters, after copying them if a score can come into doubt.
+func (b *Batch) save(w watch) {
+	needed := w.every > 0
+	for _, bounds := range b.bounds {
+		needed = needed || bounds.canBeUnlikely(b.model.length)
+	}
+	keep := func(dst, src, fixed []float64) []float64 {
+		if !needed || fixed != nil {
+			return dst[:0]
+		}
+		return append(dst[:0], src...)
+	}
+	s, p, fixed := b.saved, b.params, b.model.Fixed
+	b.saved = Params{
+		keep(s.Transitions, p.Transitions, fixed.Transitions),
+		keep(s.Emissions, p.Emissions, fixed.Emissions),
+		keep(s.Initial, p.Initial, fixed.Initial),
+	}
+	b.params = b.model.resolve(b.saved)
 }
 
 // unlikely reports whether underflow could matter to sequence k under type i.
@@ -129,12 +152,12 @@ func (b *Batch) rescore(worker, i int) {
 	}
 }
 
-// Backward sets grad to the gradient of Σ cotangent·logLik. It follows a successful Forward with
-// the same parameters and sequences, any number of times. The fields of grad that are fixed must
-// be nil, and others may be. A zero cotangent contributes zero even to an impossible sequence;
-// any other makes the whole gradient of that type NaN.
-func (b *Batch) Backward(grad, p Params, _, cotangent []float64) {
-	b.grad, b.params, b.cotangent, b.workers = grad, b.model.resolve(p), cotangent, forWorkers(b.workers)
+// Backward sets grad to the gradient of Σ cotangent·logLik. It follows a successful Forward,
+// any number of times, and does not read the parameters and sequences again. The fields of grad
+// that are fixed must be nil, and others may be. A zero cotangent contributes zero even to an
+// impossible sequence; any other makes the whole gradient of that type NaN.
+func (b *Batch) Backward(grad, _ Params, _, cotangent []float64) {
+	b.grad, b.cotangent, b.workers = grad, cotangent, forWorkers(b.workers)
 	b.backwardTrusted()
 	if b.doubtOverflows() {
 		b.backwardTrusted()

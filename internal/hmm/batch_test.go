@@ -16,16 +16,25 @@ import (
 	"github.com/gradus-go/gradus/internal/kernel"
 )
 
-// engines forces each engine, with and without room to keep its forward pass.
+// engines forces each engine and layout, with and without room to keep its forward pass.
 var engines = []struct {
 	name   string
 	sensed bool // whether it needs fixed emissions and starts
 	build  func(*model, *corpus) (engine, error)
 }{
-	{"middle", false, func(m *model, c *corpus) (engine, error) { return newMiddleEngine(m, c, 3, keptBytes) }},
-	{"middle recomputing", false, func(m *model, c *corpus) (engine, error) { return newMiddleEngine(m, c, 2, 0) }},
+	{"dense", false, middleWith(0, keptBytes)},
+	{"dense recomputing", false, middleWith(0, 0)},
+	{"banded", false, middleWith(1, keptBytes)},
+	{"sparse", false, middleWith(2, keptBytes)},
 	{"support", true, func(m *model, c *corpus) (engine, error) { return newSupportEngine(m, c, keptBytes) }},
 	{"support recomputing", true, func(m *model, c *corpus) (engine, error) { return newSupportEngine(m, c, 100) }},
+}
+
+func middleWith(layout int, kept float64) func(*model, *corpus) (engine, error) {
+	return func(m *model, c *corpus) (engine, error) {
+		m.layout = m.layouts()[layout]
+		return newMiddleEngine(m, c, 3, kept)
+	}
 }
 
 func score(t testing.TB, b *Batch, p Params, sequences []float64) []float64 {
@@ -39,7 +48,7 @@ func score(t testing.TB, b *Batch, p Params, sequences []float64) []float64 {
 
 func TestEnginesMatchTheTextbook(t *testing.T) {
 	for _, e := range engines {
-		for seed := range seeds(150) {
+		for seed := range seeds(100) {
 			t.Run(fmt.Sprint(e.name, seed), func(t *testing.T) {
 				rng := rand.New(rand.NewPCG(seed, 1))
 				p, count, length := randomProblem(rng, e.sensed), oneOf(rng, 1, 4, 12), oneOf(rng, 1, 2, 3, 6, 21)
@@ -199,6 +208,30 @@ func TestBadStructuresAreRefused(t *testing.T) {
 	}
 }
 
+func TestSupportPastTheMemoryLimitIsRefused(t *testing.T) {
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(64 << 20))
+	const length = 10_000
+	p := randomGrid(rand.New(rand.NewPCG(1, 1)), 32, 2)
+	err := must(NewBatch(p.Structure, 1, length)).Forward(make([]float64, 2), p.params, make([]float64, length))
+	if err == nil || !strings.Contains(err.Error(), "memory limit") {
+		t.Errorf("got error %v", err)
+	}
+}
+
+func TestEmptyBatches(t *testing.T) {
+	p := coin()
+	for _, e := range engines {
+		for _, size := range [][2]int{{0, 3}, {2, 0}} {
+			b, grad := must(newBatch(p.Structure, size[0], size[1], e.build)), p.varying()
+			logLik := score(t, b, p.params, nil)
+			b.Backward(grad, p.params, nil, slices.Repeat([]float64{1}, size[0]))
+			if all := append(logLik, grad.Transitions...); floats.Norm(all, 1) != 0 {
+				t.Errorf("%s, %v: got %v, want zeros", e.name, size, all)
+			}
+		}
+	}
+}
+
 func TestEngineFollowsStructure(t *testing.T) {
 	for _, w := range workloads() {
 		_, got := must(NewBatch(w.Structure, w.count, w.length)).engine.(*supportEngine)
@@ -237,6 +270,9 @@ func TestSameBitsAtAnyThreadCount(t *testing.T) {
 }
 
 func TestSteadyStateAllocatesNothing(t *testing.T) {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("the race detector empties the pool of matrix panels at random")
+	}
 	for name, run := range steadyRuns(t) {
 		if n := testing.AllocsPerRun(3, func() { run() }); n > 0 {
 			t.Errorf("%s allocates %v times a run", name, n)

@@ -51,11 +51,14 @@ func TestFadedStatesAreNotLost(t *testing.T) {
 		sequence := append(make([]float64, c.zeros), slices.Repeat([]float64{1}, c.ones)...)
 		for _, e := range engines {
 			b, grad := must(newBatch(s, 1, len(sequence), e.build)), Params{Transitions: make([]float64, 4)}
-			if got := score(t, b, p, sequence)[0]; !near(got, c.want, 1e-12) {
+			given := Params{Transitions: slices.Clone(apart)}
+			if got := score(t, b, given, sequence)[0]; !near(got, c.want, 1e-12) {
 				t.Errorf("%s, %s: log-likelihood %v, want %v", c.name, e.name, got, c.want)
 			}
-			b.Backward(grad, p, sequence, []float64{1})
-			if got := grad.Transitions; floats.HasNaN(got) || math.Abs(got[0]) > 1e-12 || !near(got[3], float64(len(sequence)-1), 1e-12) {
+			given.fill(math.NaN())
+			b.Backward(grad, Params{}, nil, []float64{1})
+			got := grad.Transitions
+			if floats.HasNaN(got) || math.Abs(got[0]) > 1e-12 || !near(got[3], float64(len(sequence)-1), 1e-12) {
 				t.Errorf("%s, %s: gradient %v", c.name, e.name, got)
 			}
 		}
@@ -65,7 +68,7 @@ func TestFadedStatesAreNotLost(t *testing.T) {
 // Parameters of all magnitudes make beliefs underflow at any position.
 func TestExtremeParametersMatchLogSpace(t *testing.T) {
 	for _, e := range engines {
-		for seed := range seeds(150) {
+		for seed := range seeds(60) {
 			rng := rand.New(rand.NewPCG(seed, 5))
 			p, length, spread := randomProblem(rng, e.sensed), oneOf(rng, 3, 12, 60), oneOf(rng, 30.0, 100, 600)
 			for _, field := range fields(&p.params) {

@@ -16,8 +16,7 @@ type chain struct {
 }
 
 func (m *model) newChains() []chain {
-	t, _ := m.transition()
-	chains, width := make([]chain, m.Types), m.width()
+	t, chains, width := m.layout, make([]chain, m.Types), m.width()
 	for i := range chains {
 		chains[i] = chain{
 			transition: t, width: width,
@@ -31,8 +30,7 @@ func (m *model) newChains() []chain {
 
 // chainBytes bounds the memory of one chain, or of two of its gradients.
 func (m *model) chainBytes() float64 {
-	t, _ := m.transition()
-	return 16 * (float64(t.size()) + float64(m.Symbols+2)*float64(m.width()))
+	return 16 * (float64(m.layout.size()) + float64(m.Symbols+2)*float64(m.width()))
 }
 
 func (c *chain) ones() []float64 { return c.emissions[len(c.emissions)-c.width:] }

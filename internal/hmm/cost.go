@@ -1,16 +1,33 @@
 package hmm
 
 import (
-	"math"
+	"cmp"
+	"slices"
 
 	"github.com/gradus-go/gradus/internal/kernel/lanes"
 )
 
-// Costs of the support engine, in the units of denseEntryCost.
+// Costs are in rough nanoseconds for value and gradient. They choose between ways to compute
+// the same result, so only their ratios matter.
 const (
-	positionCost = 120 // one position of one sequence, whatever its support
-	laneEdgeCost = 2.5 // one edge, for a vector of types
+	denseEntryCost  = 0.07 // an entry of a dense matrix, for one row
+	bandEntryCost   = 0.4  // an entry of a diagonal, for one row
+	diagonalCost    = 30   // a diagonal, whatever its length
+	sparseEntryCost = 4    // an edge, for one row
+	elementCost     = 0.5  // an element of a row, outside matrix products
+	nodeCost        = 15   // a row, whatever its width
+	levelCost       = 300  // a level of a trie, whatever its nodes
+	matrixCost      = 0.5  // an entry of a matrix, for one level
+
+	positionCost = 220 // a position of a sequence, whatever its support
+	laneEdgeCost = 3   // an edge of a support, for a vector of types
+
+	blockCost = 500 // a block of a Language, whatever its size
+	panelCost = 2   // an element of a panel
 )
+
+// rowCost estimates the time for one node of a trie.
+func (m *model) rowCost() float64 { return nodeCost + elementCost*float64(m.width()) + m.layout.cost() }
 
 // chunkCount returns the number of chunks for the middle engine. Large chunks share more and
 // feed matrix products better; small ones stay in cache and spread over more cores.
@@ -29,34 +46,45 @@ func chunkCount(m *model, count int) int {
 	if chunks > 2 && chunks < count {
 		chunks -= chunks % 2
 	}
-	_, cost := m.transition()
-	for chunks*m.Types < enoughTasks && 2*chunks <= count && cost*trieNodes(m, count/chunks) > 2*taskCost {
+	cost, survey := m.rowCost(), surveyEmissions(m)
+	for chunks*m.Types < enoughTasks && 2*chunks <= count && cost*survey.trieNodes(count/chunks) > 2*taskCost {
 		chunks *= 2
 	}
 	return chunks
 }
 
-// emissionFill returns the fraction of pairs of a row and a symbol that can occur.
-func emissionFill(m *model) float64 {
-	pairs := 0
-	for _, state := range m.state {
-		for symbol := range m.Symbols {
-			if m.emits(state, symbol) {
-				pairs++
-			}
-		}
-	}
-	return float64(pairs) / float64(len(m.state)*m.Symbols)
+// emissionSurvey sums up which symbols can occur where.
+type emissionSurvey struct {
+	length   int
+	perRow   float64 // the mean number of symbols that a row can emit
+	earliest []int32 // for each symbol that can occur, the first position; ascending
 }
 
-// trieNodes estimates the nodes in the two tries of so many sequences.
-func trieNodes(m *model, sequences int) float64 {
-	branching := min(float64(m.Symbols), 1.5*emissionFill(m)*float64(m.Symbols)+0.5)
-	nodes := 0.0
+func surveyEmissions(m *model) emissionSurvey {
+	s := emissionSurvey{length: m.length}
+	for symbol := range m.Symbols {
+		rows := m.pivotRows(symbol, m.length)
+		if len(rows) > 0 {
+			nearest := slices.MinFunc(rows, func(a, b int32) int { return cmp.Compare(m.depth[a], m.depth[b]) })
+			s.perRow, s.earliest = s.perRow+float64(len(rows))/float64(len(m.state)), append(s.earliest, m.depth[nearest])
+		}
+	}
+	slices.Sort(s.earliest)
+	return s
+}
+
+// trieNodes estimates the nodes in the two tries of so many sequences. A level branches by fewer
+// symbols than it could, since some are rare and each rules others out.
+func (s emissionSurvey) trieNodes(sequences int) (nodes float64) {
 	for side := range 2 {
-		depth := float64(split(int32(m.length), side, maxEndingDepth))
-		for d := 1.0; d <= depth; d++ {
-			nodes += min(float64(sequences), math.Pow(max(branching, 1), d))
+		level := 1.0
+		for depth := range split(int32(s.length), side, maxEndingDepth) {
+			symbols := len(s.earliest)
+			if side == beginning {
+				symbols, _ = slices.BinarySearch(s.earliest, depth+1)
+			}
+			level = min(float64(sequences), level*max(1, min(1.5*s.perRow+0.5, 0.7*float64(symbols))))
+			nodes += level
 		}
 	}
 	return nodes
@@ -64,19 +92,20 @@ func trieNodes(m *model, sequences int) float64 {
 
 // middleCost estimates the time that the middle engine would take.
 func middleCost(m *model, count int) float64 {
-	_, node := m.transition()
 	chunks := chunkCount(m, count)
+	chunk := surveyEmissions(m).trieNodes(count/chunks)*m.rowCost() +
+		float64(m.length)*(levelCost+matrixCost*float64(m.layout.size()))
 	join := nodeCost + elementCost*float64(m.width())
-	return float64(m.Types) * (float64(chunks)*trieNodes(m, count/chunks)*node + float64(count)*join)
+	return float64(m.Types) * (float64(chunks)*chunk + float64(count)*join)
 }
 
-// supportCost estimates the time that the support engine would take. A state counts at a position
-// if it fits both the symbols before and those after, so the fill of the emissions enters twice.
+// supportCost estimates the time that the support engine would take.
+// An edge counts at a position if it can be reached by then and its row can emit the symbol there.
 func supportCost(m *model, count int) float64 {
 	visits := 0.0
 	for _, e := range m.edges {
 		visits += float64(m.length - 1 - int(m.depth[e.from]))
 	}
-	fill, groups := emissionFill(m), float64(lanes.Pad(m.Types)/lanes.Width)
-	return float64(count) * groups * (positionCost*float64(m.length) + laneEdgeCost*visits*fill*max(fill, 0.2))
+	fill, groups := surveyEmissions(m).perRow/float64(m.Symbols), float64(lanes.Pad(m.Types)/lanes.Width)
+	return float64(count) * groups * (positionCost*float64(m.length) + laneEdgeCost*visits*fill)
 }

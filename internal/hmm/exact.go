@@ -88,8 +88,9 @@ func (e *Exact) Forward(prob []float64, p Params) {
 	e.table, e.params = nil, Params{}
 }
 
-// Backward sets grad to the gradient of Σ cotangent·prob. It follows Forward with the same
-// parameters, any number of times. The fields of grad that are fixed must be nil, and others may be.
+// Backward sets grad to the gradient of Σ cotangent·prob. It follows Forward, any number of
+// times, and does not read the parameters again. The fields of grad that are fixed must be nil,
+// and others may be.
 func (e *Exact) Backward(grad, _ Params, cotangent []float64) {
 	e.table, e.grad, e.workers = cotangent, grad, forWorkers(e.workers)
 	kernel.Parallel(len(e.language.blocks)*e.Types, e.splitTask)

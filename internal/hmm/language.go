@@ -73,12 +73,6 @@ func checkExact(sequences int, bytes float64) error {
 	return nil
 }
 
-// Costs of a block, in the units of denseEntryCost.
-const (
-	blockCost = 500
-	panelCost = 2 // one element of a panel
-)
-
 // choosePivot returns the position of the pivot that makes Exact fastest, with an estimate
 // of the memory that it then needs.
 func choosePivot(m *model, layers []layer) (pivot int, bytes float64) {
@@ -91,7 +85,6 @@ func choosePivot(m *model, layers []layer) (pivot int, bytes float64) {
 		}
 		listed[at], distinct[at] = listed[at+1]+float64(sum), distinct[at+1]+float64(min(sum, 3*most/2))
 	}
-	_, node := m.transition()
 	widths := make([]int, m.Symbols)
 	for symbol := range widths {
 		widths[symbol] = len(m.pivotRows(symbol, m.length))
@@ -110,7 +103,7 @@ func choosePivot(m *model, layers []layer) (pivot int, bytes float64) {
 			}
 		}
 		nodes := beginnings + distinct[at+1]
-		if cost := node*nodes + panelCost*panels + blockCost*float64(len(seen)); cost < best {
+		if cost := m.rowCost()*nodes + panelCost*panels + blockCost*float64(len(seen)); cost < best {
 			best, pivot, bytes = cost, at, exactBytes(m, nodes, panels)+64*listed[at+1]
 		}
 	}

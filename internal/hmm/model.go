@@ -1,6 +1,7 @@
 package hmm
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"math"
@@ -134,6 +135,7 @@ type model struct {
 	depth  []int32 // by row: the fewest transitions from a start
 	row    []int32 // by state; meaningful for those that remain
 	edges  []edge  // in order of from
+	layout transition
 }
 
 // edge is a transition between rows.
@@ -158,6 +160,7 @@ func newModel(s Structure, length int) (*model, error) {
 			}
 		}
 	}
+	m.layout = slices.MinFunc(m.layouts(), func(a, b transition) int { return cmp.Compare(a.cost(), b.cost()) })
 	return m, nil
 }
 

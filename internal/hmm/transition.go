@@ -9,6 +9,8 @@ import (
 type transition interface {
 	// size returns the length of a matrix.
 	size() int
+	// cost estimates the time of the products for one row.
+	cost() float64
 	// slot returns the place of an edge in T and in Tᵀ.
 	slot(edge int) (direct, transposed int)
 	// multiply sets dst to src·T, or to src·Tᵀ, for which matrix must be the transposed copy.
@@ -17,26 +19,16 @@ type transition interface {
 	addOuter(matrix, from, to []float64)
 }
 
-// Costs are in rough nanoseconds for value and gradient. Only their ratios matter.
-const (
-	denseEntryCost  = 0.08 // one entry of a dense matrix, for one row
-	sparseEntryCost = 2.5  // one edge, for one row
-	elementCost     = 0.5  // one element of a row, outside matrix products
-	nodeCost        = 15   // one row, whatever its width
-)
-
 // width returns the padded length of a row of beliefs.
 func (m *model) width() int { return lanes.Pad(len(m.state)) }
 
-// transition returns the cheaper layout, and the cost of a trie's node under it.
-func (m *model) transition() (transition, float64) {
-	width := float64(m.width())
-	base := nodeCost + elementCost*width
-	dense, sparse := denseEntryCost*width*width, sparseEntryCost*float64(len(m.edges))
-	if dense <= sparse+base {
-		return denseTransition{m.edges, len(m.state), m.width()}, base + dense
+// layouts returns every way to store the model's transitions.
+func (m *model) layouts() []transition {
+	return []transition{
+		denseTransition{m.edges, len(m.state), m.width()},
+		newBandedTransition(m.edges, m.width()),
+		sparseTransition{m.edges, m.width()},
 	}
-	return sparseTransition{m.edges, m.width()}, base + sparse
 }
 
 type denseTransition struct {
@@ -45,6 +37,8 @@ type denseTransition struct {
 }
 
 func (d denseTransition) size() int { return d.states * d.width }
+
+func (d denseTransition) cost() float64 { return denseEntryCost * float64(d.size()) }
 
 func (d denseTransition) slot(edge int) (direct, transposed int) {
 	from, to := int(d.edges[edge].from), int(d.edges[edge].to)
@@ -75,6 +69,8 @@ type sparseTransition struct {
 }
 
 func (s sparseTransition) size() int { return len(s.edges) }
+
+func (s sparseTransition) cost() float64 { return nodeCost + sparseEntryCost*float64(s.size()) }
 
 func (s sparseTransition) slot(edge int) (direct, transposed int) { return edge, edge }
 
