@@ -62,6 +62,7 @@ func TestOneVariable(t *testing.T) {
 		{"narrow bump", func(x float64) float64 { return x * math.Exp(-1e12*x*x) }, 0, 1, pass, ""},
 		{"constant", func(float64) float64 { return 3 }, 1, 0, pass, ""},
 		{"constant, wrong", func(float64) float64 { return 3 }, 1, 1e-6, fail, ""},
+		{"constant but for roundoff", func(x float64) float64 { return math.Pow(math.Hypot(math.Sincos(x)), 3) }, 1, 1e-17, pass, ""},
 		{"saturated", math.Tanh, 30, 1 / math.Pow(math.Cosh(30), 2), pass, ""},
 		{"nearly saturated", math.Tanh, 8, 1 / math.Pow(math.Cosh(8), 2), pass, ""},
 		{"cubic at zero", func(x float64) float64 { return x * x * x }, 0, 0, pass, ""},

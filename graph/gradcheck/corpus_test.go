@@ -245,3 +245,37 @@ func TestFiniteStaysWithinItsErrorBound(t *testing.T) {
 		}
 	}
 }
+
+// The other ways to judge a gradient share the differences, but not the logic around them.
+func TestCorpusByOtherMeans(t *testing.T) {
+	means := map[string]func(p problem, claimed []float64) *gradcheck.Report{
+		"directions": func(p problem, claimed []float64) *gradcheck.Report {
+			p.settings.Budget = 200
+			return p.check(claimed)
+		},
+		"trusted": func(p problem, claimed []float64) *gradcheck.Report {
+			p.settings.Budget = 200
+			return gradcheck.CheckVector(p.f.objective, claimed, p.f.gradient(p.x), p.x, &p.settings)
+		},
+		"routes": func(p problem, claimed []float64) *gradcheck.Report {
+			return gradcheck.CompareGradients(p.f.objective, routes(claimed, claimed), p.x, &p.settings)
+		},
+	}
+	for name, check := range means {
+		rng := rand.New(rand.NewPCG(*corpusSeed, 5))
+		problems := slices.Concat(awkward(rng, 16), kinked(rng, 16))
+		for _, p := range problems {
+			if r := check(p, p.f.gradient(p.x)); r.Verdict == gradcheck.Fail {
+				t.Errorf("by %s, %s: %v", name, p.name, r)
+			}
+		}
+		for range 20 {
+			p := badlyScaled(rng, 16)
+			g := p.f.gradient(p.x)
+			right, wrong := check(p, g), check(p, times(1.0001, g))
+			if right.Verdict != gradcheck.Pass || wrong.Verdict != gradcheck.Fail {
+				t.Errorf("by %s, %s: right gradient: %v\nwrong gradient: %v", name, p.name, right, wrong)
+			}
+		}
+	}
+}

@@ -120,11 +120,14 @@ func ridges(rng *rand.Rand, n int, g func(float64) (float64, float64)) formula {
 	return f
 }
 
-func square(v float64) (float64, float64)    { return v * v, 2 * v }
-func sine(v float64) (float64, float64)      { return math.Sincos(v) }
-func tanh(v float64) (float64, float64)      { return math.Tanh(v), 1 / math.Pow(math.Cosh(v), 2) }
-func softplus(v float64) (float64, float64)  { return math.Log1p(math.Exp(v)), 1 / (1 + math.Exp(-v)) }
-func runge(v float64) (float64, float64)     { return 1 / (1 + 25*v*v), -50 * v / math.Pow(1+25*v*v, 2) }
+func square(v float64) (float64, float64)   { return v * v, 2 * v }
+func sine(v float64) (float64, float64)     { return math.Sincos(v) }
+func tanh(v float64) (float64, float64)     { return math.Tanh(v), 1 / math.Pow(math.Cosh(v), 2) }
+func softplus(v float64) (float64, float64) { return math.Log1p(math.Exp(v)), 1 / (1 + math.Exp(-v)) }
+func runge(v float64) (float64, float64) {
+	r := 1 / (1 + 25*v*v)
+	return r, -50 * v * r * r
+}
 func xLogX(v float64) (float64, float64)     { return v * math.Log(v), math.Log(v) + 1 }
 func logarithm(v float64) (float64, float64) { return math.Log(v), 1 / v }
 func root(v float64) (float64, float64)      { return math.Sqrt(v), 0.5 / math.Sqrt(v) }
@@ -201,11 +204,21 @@ func awkward(rng *rand.Rand, n int) []problem {
 	pole := func(v float64) (float64, float64) { return inverse(v - 1) }
 	ripple := func(v float64) (float64, float64) { return v*v + math.Sin(omega*v)/omega, 2*v + math.Cos(omega*v) }
 	cancelling := func(v float64) (float64, float64) { return math.Exp(v) - 1 + math.Log(1+v), math.Exp(v) + 1/(1+v) }
+	single := func(v float64) float64 { return float64(float32(v)) }
+	singleInputs := func(grad, x []float64) float64 {
+		rounded := make([]float64, n)
+		for i, v := range x {
+			rounded[i] = single(v)
+		}
+		return p.f(grad, rounded)
+	}
 	return []problem{
 		{name: "large constant", f: mapValue(p.f, func(v float64) float64 { return v + constant }), x: p.x},
 		{name: "cancelled constant", f: mapValue(p.f, func(v float64) float64 { return v + constant - constant }), x: p.x},
 		{name: "value of zero", f: mapValue(p.f, func(v float64) float64 { return v - value }), x: p.x},
-		{name: "float32", f: mapValue(p.f, func(v float64) float64 { return float64(float32(v)) }), x: p.x},
+		{name: "float32", f: mapValue(p.f, single), x: p.x},
+		{name: "float32 inputs", f: singleInputs, x: p.x},
+		{name: "float32 term", f: sum(mapValue(p.f, single), separable(w, sine)), x: p.x},
 		{name: "random noise", f: mapValue(p.f, func(v float64) float64 { return v + noise*rng.NormFloat64() }), x: p.x},
 		{name: "loose solver", f: separable(w, iterated(logUniform(rng, 1e-11, 1e-6))), x: p.x},
 		rescaled(problem{name: "oscillation", f: separable(w, sine), x: uniform(rng, n, -omega, omega)}, 1, at(1/omega)),
@@ -219,6 +232,9 @@ func awkward(rng *rand.Rand, n int) []problem {
 		{name: "flat optimum", f: softmaxEntropy, x: at(rng.NormFloat64())},
 		{name: "small temperature", f: softMaximum(logUniform(rng, 1e-4, 0.1)), x: p.x},
 		{name: "at a bound", f: p.f, x: p.x, settings: pick(rng, gradcheck.Settings{Lower: p.x}, gradcheck.Settings{Upper: p.x})},
+		{name: "among many kinks", f: separable(w, deviations(uniform(rng, int(logUniform(rng, 10, 1000)), -4, 2))), x: p.x},
+		{name: "bisection", f: separable(w, bisected(logUniform(rng, 1e-13, 1e-6))), x: p.x},
+		{name: "saturated", f: separable(w, pick(rng, tanh, softplus)), x: append(uniform(rng, n-1, -40, 40), 1)},
 		{name: "near a kink", f: separable(w, absolute(1)), x: uniform(rng, n, 1e3*near, 2e3*near)},
 	}
 }
@@ -230,6 +246,31 @@ func absolute(atZero float64) func(float64) (float64, float64) {
 			return 0, atZero
 		}
 		return math.Abs(v), math.Copysign(1, v)
+	}
+}
+
+// deviations is the total distance to the data.
+func deviations(data []float64) func(float64) (float64, float64) {
+	return func(v float64) (value, slope float64) {
+		for _, d := range data {
+			value, slope = value+math.Abs(v-d), slope+math.Copysign(1, v-d)
+		}
+		return value, slope
+	}
+}
+
+// bisected solves z³ + z = v to a tolerance, and gives the slope of the exact solution.
+func bisected(tolerance float64) func(float64) (float64, float64) {
+	return func(v float64) (float64, float64) {
+		low, high := -1e3, 1e3
+		for high-low > tolerance*max(1, math.Abs(low)) {
+			if z := (low + high) / 2; z*z*z+z < v {
+				low = z
+			} else {
+				high = z
+			}
+		}
+		return low, 1 / (3*low*low + 1)
 	}
 }
 

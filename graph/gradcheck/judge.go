@@ -151,7 +151,7 @@ func (j *judge) fails(t trial) bool {
 // slope or beside the effect of the other entries, or the function is plainly constant.
 func (j *judge) sharp(t trial) bool {
 	fine := max(resolution, j.Tolerance)
-	constant := t.Constant && math.Abs(t.claimed)*t.Step <= 1e-4*t.Noise
+	constant := t.Constant && math.Abs(t.claimed)*t.Step <= 1e-4*t.Noise+t.Secant*t.Step
 	return t.Error <= max(fine*t.Secant, j.Absolute) || t.Error*t.firstStep <= fine*j.change[t.output] || constant
 }
 

@@ -8,8 +8,11 @@ import (
 	"strings"
 )
 
+// maxPrinted is the most digits that count as a sign of rounding.
+const maxPrinted = 10
+
 // digits returns the most significant digits, and the most decimal places,
-// that any of the values needs in order to be written exactly.
+// that any of the values needs in order to be written exactly. It stops counting past maxPrinted.
 func digits(values []float64) (significant, decimals int) {
 	for _, v := range values {
 		if v == 0 || !finite(v) {
@@ -19,6 +22,9 @@ func digits(values []float64) (significant, decimals int) {
 		power, _ := strconv.Atoi(exponent) // FormatFloat wrote it
 		n := max(len(mantissa)-1, 1)
 		significant, decimals = max(significant, n), max(decimals, n-1-power)
+		if min(significant, decimals) > maxPrinted {
+			break
+		}
 	}
 	return significant, decimals
 }
@@ -26,7 +32,7 @@ func digits(values []float64) (significant, decimals int) {
 // printingError returns half a unit in the last place of values that were plainly printed to a
 // fixed number of decimals, or else zero. Short numbers such as 2 or 1e-6 are taken as exact.
 func printingError(values []float64) float64 {
-	if significant, decimals := digits(values); significant >= 4 && 5 <= decimals && decimals <= 10 {
+	if significant, decimals := digits(values); significant >= 4 && 5 <= decimals && decimals <= maxPrinted {
 		return math.Pow10(-decimals) / 2
 	}
 	return 0
@@ -48,9 +54,9 @@ func roundedTo(entries []Entry, claimed []float64) (string, bool) {
 		return "", false
 	case single && significant > 7 && within(0, 1e-6*maxNorm(claimed)):
 		return "float32", true
-	case significant <= 10 && within(5*math.Pow10(-significant), 0):
+	case significant <= maxPrinted && within(5*math.Pow10(-significant), 0):
 		return fmt.Sprintf("%d significant digits", significant), true
-	case decimals <= 10 && within(0, math.Pow10(-decimals)/2):
+	case decimals <= maxPrinted && within(0, math.Pow10(-decimals)/2):
 		return fmt.Sprintf("%d decimals", decimals), true
 	}
 	return "", false

@@ -58,7 +58,7 @@ func (l *Ladder) open() bool { return finite(l.rungs[0][0].change + l.rungs[0][1
 func (l *Ladder) describe(w window, s side) Estimate {
 	e := Estimate{
 		Value: w.slope, Error: w.err, Quiet: w.quiet, Step: w.step, Secant: w.secant,
-		Constant: w.secant == 0 && l.top == 0 && l.grain == 0,
+		Constant: l.constant(w),
 		Noise:    w.noise, Grain: l.grain, Blind: math.Inf(1), window: w,
 	}
 	if first, ok := l.fitted[s][0]; ok && w.level < 0 {
@@ -68,6 +68,16 @@ func (l *Ladder) describe(w window, s side) Estimate {
 		e.Blind = l.windows(s)[0].secant / 100
 	}
 	return e
+}
+
+// constant reports whether the function is flat, or varies by roundoff that does not grow with the step.
+func (l *Ladder) constant(w window) bool {
+	if w.secant == 0 {
+		return l.top == 0 && l.grain == 0
+	}
+	far, sampled := l.rungs[blindRise]
+	change := max(math.Abs(far[0].change), math.Abs(far[1].change))
+	return sampled && w.largest <= 32*w.roundoff && !(1e4*w.roundoff < change && change < 1e-6*math.Abs(l.value))
 }
 
 func (l *Ladder) kink(a, b window) Estimate {

@@ -15,14 +15,23 @@ const nearby = 6
 // Stairs are told from a ripple or a kink by bisection: only a jump keeps its height.
 func (l *Ladder) findGrain() {
 	e := l.estimate()
-	if e.Kink || !finite(e.Error) || e.window.level < 2 && e.window.secant > 0 {
+	if e.Kink { // which may be two sides of one stair
+		for _, s := range []side{left, right} {
+			if w, _ := l.best(s); w.level >= nearby {
+				l.findFirstStair(w)
+			}
+		}
+		return
+	}
+	if !finite(e.Error) || e.window.level < 2 && e.window.secant > 0 {
 		return
 	}
 	l.findFirstStair(e.window)
 	// Truncation error grows steeply with the step. Where the residual does not, jumps may cause it.
 	for level := e.window.level - 1; level > max(e.window.level-nearby, 0) && l.grain == 0; level-- {
-		w, coarser := l.fitted[both][level], l.fitted[both][level-1]
-		if w.residual > 10*e.Noise && w.residual*w.gain < 0.01*w.secant && coarser.residual < 10*w.residual {
+		w := l.fitted[both][level]
+		coarser, ok := l.fitted[both][level-1]
+		if ok && w.residual > 10*e.Noise && w.residual*w.gain < 0.01*w.secant && coarser.residual < 10*w.residual {
 			l.findJump(level + 2)
 			return
 		}
@@ -34,9 +43,9 @@ func (l *Ladder) findFirstStair(w window) {
 	far := l.firstDeparture(w)
 	departure := func(a, b node) float64 { return math.Abs(b.change - a.change - w.slope*(b.t-a.t)) }
 	var near node
-	height := departure(near, far)
+	heights := []float64{departure(near, far)}
 	for i := 0; i < 16 || i < 64 && math.Abs(far.t-near.t) > w.step/1e3; i++ {
-		if departure(near, far) <= height/64 {
+		if !(heights[i] > heights[0]/64) {
 			return
 		}
 		middle := l.node((near.t + far.t) / 2)
@@ -45,9 +54,10 @@ func (l *Ladder) findFirstStair(w window) {
 		} else {
 			near = middle
 		}
+		heights = append(heights, departure(near, far))
 	}
-	if jump := departure(near, far); jump < 2*height { // what grows is a pole
-		l.acceptJump(jump)
+	if last := heights[len(heights)-6:]; slices.Max(last) < 8*slices.Min(last) && last[5] < 2*heights[0] {
+		l.acceptJump(last[5])
 	}
 }
 
@@ -80,7 +90,7 @@ func (l *Ladder) findJump(level int) {
 	}
 	// By its place, a jump counts from 1 to 35 times. Anything else shrinks or grows by far more.
 	heights = heights[len(heights)-12:]
-	if last := slices.Max(heights[9:]); last > slices.Min(heights[:3])/40 && last < 40*slices.Max(heights[:3]) {
+	if first, last := slices.Max(heights[:3]), slices.Max(heights[9:]); first/40 < last && last < 40*first {
 		l.acceptJump(last / 20)
 	}
 }

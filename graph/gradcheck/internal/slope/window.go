@@ -41,6 +41,7 @@ type window struct {
 	gain     float64 // error in slope for a unit of noise in each value
 	residual float64 // the noise that would explain the polynomial's top coefficients
 	roundoff float64 // the noise that float64 alone causes
+	largest  float64 // the largest change
 	secant   float64 // the steepest chord from the origin
 
 	// The rest depends on the finer windows, and is set by Ladder.windows.
@@ -68,13 +69,14 @@ func (w window) predicts(r [2]node) bool {
 // With symmetric nodes the slope is that of Richardson's extrapolation of central differences.
 func fit(nodes []node, s side, origin, value float64) window {
 	w := window{step: math.Abs(nodes[0].t)}
-	var largest, atOrigin float64
+	var atOrigin float64
 	for _, n := range nodes {
-		largest = max(largest, math.Abs(n.change))
+		w.largest = max(w.largest, math.Abs(n.change))
 		w.secant = max(w.secant, math.Abs(n.change/n.t))
 	}
 	// The top divided difference with the origin sees the even part of the function, and the
 	// one without it the odd part. With weights of unit length, each is a sample of the noise.
+	unit := max(w.largest, math.SmallestNonzeroFloat64)
 	var with, without weightedSum
 	for i, n := range nodes {
 		t := n.t / w.step
@@ -88,16 +90,16 @@ func fit(nodes []node, s side, origin, value float64) window {
 		w.slope += lagrange * (n.change / w.step)
 		w.gain += lagrange * lagrange
 		atOrigin += lagrange
-		with.add(divided/t, n.change/max(largest, math.SmallestNonzeroFloat64))
-		without.add(divided, n.change/max(largest, math.SmallestNonzeroFloat64))
+		with.add(divided/t, n.change/unit)
+		without.add(divided, n.change/unit)
 	}
 	with.add(with.weights, 0)
-	w.residual = largest * with.normalised()
+	w.residual = unit * with.normalised()
 	if s == both {
-		w.residual = max(w.residual, largest*without.normalised())
+		w.residual = max(w.residual, unit*without.normalised())
 	}
 	w.gain = math.Sqrt(w.gain+atOrigin*atOrigin) / w.step
-	w.roundoff = unitRoundoff*(math.Abs(value)+largest) + unitRoundoff*math.Abs(origin)*w.secant +
+	w.roundoff = unitRoundoff*(math.Abs(value)+w.largest) + unitRoundoff*math.Abs(origin)*w.secant +
 		math.SmallestNonzeroFloat64
 	return w
 }
