@@ -52,10 +52,14 @@ func (e expectation) each(theta []float64, visit func(weights []float64) error) 
 // of returns an evaluator of the payoffs expected under each agent's own belief (eq. 3).
 // It overwrites the θ of its views.
 func (e expectation) of(evaluate model.Evaluator, s *model.Stage) model.Evaluator {
-	f, grad := make([]float64, s.Network.Agents()), make([]float64, len(s.Homes))
+	f, scratch := make([]float64, s.Network.Agents()), make([]float64, len(s.Homes))
 	return func(payoffs, gradient []float64, v model.Views) error {
 		clear(payoffs)
 		clear(gradient)
+		grad := scratch
+		if gradient == nil {
+			grad = nil
+		}
 		return e.each(v.Theta, func(weights []float64) error {
 			err := evaluate(f, grad, v)
 			for n, w := range weights {

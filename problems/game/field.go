@@ -17,9 +17,9 @@ import (
 // A table evaluates all payoffs of a game, each agent going by its belief or by the true θ.
 type table struct {
 	*Game
-	evaluate          model.Evaluator
-	at                model.Views
-	payoffs, gradient []float64
+	evaluate model.Evaluator
+	at       model.Views
+	payoffs  []float64
 }
 
 // table compiles the payoffs fₙ or, if penalised, Jₙ. The route Finite gets the graph's.
@@ -45,7 +45,7 @@ func (g *Game) table(route Route, penalised bool) (t *table, err error) {
 	}
 	return &table{
 		Game: g, evaluate: evaluate, at: g.viewsAt(g.Stage.Homes),
-		payoffs: make([]float64, g.Stage.Network.Agents()), gradient: make([]float64, len(g.Stage.Homes)),
+		payoffs: make([]float64, g.Stage.Network.Agents()),
 	}, nil
 }
 
@@ -56,8 +56,7 @@ func (t *table) deviate(grad, x []float64) (float64, error) {
 		return 0, err
 	}
 	t.at.Own = x
-	err := t.evaluate(t.payoffs, t.gradient, t.at)
-	copy(grad, t.gradient)
+	err := t.evaluate(t.payoffs, grad, t.at)
 	return floats.Sum(t.payoffs), err
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/ops"
@@ -70,15 +71,19 @@ func (v views) evaluator(penalised bool) (model.Evaluator, error) {
 	if err != nil {
 		return nil, err
 	}
+	valuesOnly := sync.OnceValues(func() (*graph.Program, error) { return graph.Compile(v.inputs(), []*graph.Expr{f}) })
 	stage, k := v.Stage, len(v.Theta)
 	evaluate := func(payoffs, gradient []float64, at model.Views) error {
-		if err := at.Fits(stage, k, payoffs, gradient); err != nil {
+		program, err := program, at.Fits(stage, k, payoffs, gradient)
+		if err == nil && gradient == nil {
+			program, err = valuesOnly()
+		}
+		if err != nil {
 			return err
 		}
 		results, err := program.Run(at.Own, at.Theta, at.Neighbours)
-		if len(results) == 2 {
-			copy(payoffs, results[0])
-			copy(gradient, results[1])
+		for i, result := range results {
+			copy([...][]float64{payoffs, gradient}[i], result)
 		}
 		return err
 	}

@@ -17,7 +17,7 @@ var ErrNotFinite = errors.New("the hand-derived payoff or its gradient is NaN or
 
 // A payoff values one agent's action.
 type payoff interface {
-	// local returns fₙ at x and sets grad to ∇ₙfₙ, given the neighbours' actions.
+	// local returns fₙ at x and sets grad, unless it is nil, to ∇ₙfₙ, given the neighbours' actions.
 	local(grad []float64, n int, x, neighbours, theta []float64) float64
 }
 
@@ -76,13 +76,14 @@ func Evaluator(s *model.Stage, p model.Parameters, k int) (model.Evaluator, erro
 		if err := v.Fits(s, k, payoffs, gradient); err != nil {
 			return err
 		}
-		return checkFinite(chunk.Sum(len(payoffs), func(lo, hi int) (probe float64) {
+		return checkFinite(chunk.Sum(len(payoffs), func(lo, hi int) (tainted float64) {
 			for n := lo; n < hi; n++ {
 				first, last := s.Network.Arcs(n)
-				payoffs[n] = f.local(chunk.Row(gradient, n, s.Dim), n,
-					chunk.Row(v.Own, n, s.Dim), v.Neighbours[first*s.Dim:last*s.Dim], chunk.Row(v.Theta, n, k))
+				grad := chunk.Row(gradient, n, s.Dim)
+				payoffs[n] = f.local(grad, n, chunk.Row(v.Own, n, s.Dim), v.Neighbours[first*s.Dim:last*s.Dim], chunk.Row(v.Theta, n, k))
+				tainted += taint(grad)
 			}
-			return taint(payoffs[lo:hi]) + taint(gradient[lo*s.Dim:hi*s.Dim])
+			return tainted + taint(payoffs[lo:hi])
 		}))
 	}, nil
 }

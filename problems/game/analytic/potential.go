@@ -70,14 +70,9 @@ func (p *potential) agents(grad, x []float64, lo, hi int) (sum float64) {
 	dim, network := p.stage.Dim, p.stage.Network
 	neighbours, edges := network.Neighbours(), network.ArcEdges()
 	for n := lo; n < hi; n++ {
-		action := chunk.Row(x, n, dim)
-		if grad == nil {
-			sum += p.own(nil, n, action, p.theta)
-			continue
-		}
-		row := chunk.Row(grad, n, dim)
+		action, row := chunk.Row(x, n, dim), chunk.Row(grad, n, dim)
 		sum += p.own(row, n, action, p.theta)
-		for a, last := network.Arcs(n); a < last; a++ {
+		for a, last := network.Arcs(n); a < last && row != nil; a++ {
 			addAway(row, p.tension[edges[a]], action, x[neighbours[a]*dim:])
 		}
 	}

@@ -155,7 +155,7 @@ func curve(outcomes []*Outcome, series func(*Outcome) []float64) (c Curve) {
 }
 
 func estimate(sample []float64) Estimate {
-	if len(sample) == 1 {
+	if slices.Min(sample) == slices.Max(sample) {
 		return Estimate{Mean: sample[0]}
 	}
 	mean, variance := stat.MeanVariance(sample, nil)

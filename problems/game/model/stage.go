@@ -68,6 +68,9 @@ type Views struct {
 func (v Views) Fits(s *Stage, k int, payoffs, gradient []float64) error {
 	n := s.Network.Agents()
 	got := [...]int{len(v.Own), len(v.Theta), len(v.Neighbours), len(payoffs), len(gradient)}
+	if gradient == nil {
+		got[4] = n * s.Dim
+	}
 	if want := [...]int{n * s.Dim, n * k, len(s.Network.to) * s.Dim, n, n * s.Dim}; got != want {
 		return fmt.Errorf("actions, θ, neighbours, payoffs and gradient have the lengths %v, not %v", got, want)
 	}
@@ -76,6 +79,7 @@ func (v Views) Fits(s *Stage, k int, payoffs, gradient []float64) error {
 
 // An Evaluator sets payoffs[n] to fₙ, and row n of gradient to ∇ₙfₙ, the gradient in the
 // agent's own action. Both depend on agent n's rows of the views and on no others.
+// A nil gradient asks for the payoffs alone.
 type Evaluator func(payoffs, gradient []float64, v Views) error
 
 func checkPoints(name string, points []float64, dim int) error {

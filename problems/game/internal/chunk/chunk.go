@@ -47,7 +47,10 @@ func Tasks(n, workers int, task func(i int)) {
 }
 
 // Row returns row i of a row-major table. Its capacity ends with the row, so
-// whoever holds it cannot reach another.
+// whoever holds it cannot reach another. The rows of a nil table are nil.
 func Row(table []float64, i, width int) []float64 {
+	if table == nil {
+		return nil
+	}
 	return table[i*width : (i+1)*width : (i+1)*width]
 }
