@@ -3,6 +3,7 @@ package table
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -66,23 +67,42 @@ func (t Table) applyHeader(axes []Axis) (Table, error) {
 		}
 		return t.dropNumberedRow(axes)
 	}
-	keep := count(len(header))
-	if name := fold(header[0]); len(header) > 1 && slices.Contains(indexNames, name) && findColumn(columns, name) < 0 {
-		if t.firstColumnCounts() {
-			header, keep = header[1:], keep[1:]
-		} else if name == "" || name == "unnamed0" {
-			return Table{}, errors.New("the first column has no name and does not number the rows in order; sort the rows, or save with index=False")
-		}
-	}
-	order, err := columnOrder(header, columns)
+	keep, err := t.dataColumns(columns)
 	if err != nil {
 		return Table{}, err
 	}
-	first := keep[0]
-	for i, column := range order {
-		keep[i] = first + column
+	names := make([]string, len(keep))
+	for i, column := range keep {
+		names[i] = header[column]
 	}
-	return t.pick(0, keep), nil
+	order, err := columnOrder(names, columns)
+	if words := t.text.words; order == nil && len(words) > 0 {
+		err = words[slices.Min(slices.Collect(maps.Keys(words)))]
+	}
+	if err != nil {
+		return Table{}, err
+	}
+	if order == nil {
+		return t.pick(0, keep), nil
+	}
+	for i, at := range order {
+		order[i] = keep[at]
+	}
+	return t.pick(0, order), nil
+}
+
+// dataColumns leaves out the columns of words, and one that numbers the rows.
+func (t Table) dataColumns(columns []string) ([]int, error) {
+	keep := slices.DeleteFunc(count(t.Shape[1]), func(column int) bool { return t.text.words[column] != nil })
+	name := fold(t.text.header[0])
+	switch {
+	case len(keep) < 2 || keep[0] != 0 || !slices.Contains(indexNames, name) || findColumn(columns, name) >= 0:
+	case t.firstColumnCounts():
+		keep = keep[1:]
+	case name == "" || name == "unnamed0":
+		return nil, errors.New("the first column has no name and does not number the rows in order; sort the rows, or save with index=False")
+	}
+	return keep, nil
 }
 
 // dropNumberedRow decides whether a first row of 0, 1, 2, … is pandas' header.

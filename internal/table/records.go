@@ -59,7 +59,11 @@ func newRecords(data []byte, hashIsData bool) (*records, error) {
 			return nil, errTooManyNumbers
 		}
 	}
-	return r, limit.CheckMemory("the table", float64(2*len(text)+12*r.maxCells+32*widest))
+	if err := limit.CheckMemory("the table", float64(2*len(text)+12*r.maxCells+32*widest)); err != nil {
+		return nil, err
+	}
+	r.cells = make([]string, 0, widest)
+	return r, nil
 }
 
 // findSeparator takes the first line that has one. A semicolon or a tab goes

@@ -4,9 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/gradus-go/gradus/internal/limit"
 )
 
 var (
@@ -58,6 +61,9 @@ func binarySequences(data []byte, file, array string, symbols int) ([]Sequence, 
 	if t, err = t.Fit(Axis{Name: "sequence"}, Axis{Name: "observation"}); err != nil {
 		return nil, err
 	}
+	if err := limit.CheckMemory("the sequences", 16*float64(len(t.Data))+96*float64(t.Shape[0])); err != nil {
+		return nil, err
+	}
 	var sequences []Sequence
 	for row := range slices.Chunk(t.Data, t.Shape[1]) {
 		for len(row) > 1 && isPadding(row[len(row)-1]) {
@@ -74,12 +80,16 @@ func binarySequences(data []byte, file, array string, symbols int) ([]Sequence, 
 	return sequences, nil
 }
 
-func isPadding(v float64) bool { return v == -1 || v != v }
+func isPadding(v float64) bool { return v == -1 || math.IsNaN(v) }
 
 // textSequences reads the text by numbers and by names, and keeps what makes sense.
 func textSequences(data []byte, symbols int, names []string) ([]Sequence, error) {
 	r, err := newRecords(data, slices.Contains(names, "#"))
 	if err != nil {
+		return nil, err
+	}
+	// Each of two readings holds 8 bytes a symbol, and 32 a line in a list that grows by copying.
+	if err := limit.CheckMemory("the sequences", 16*float64(r.maxCells)+96*float64(strings.Count(r.rest, "\n"))); err != nil {
 		return nil, err
 	}
 	byNumber, numberErr := scanSequences(*r, func(cell string) (int, error) { return numberedSymbol(cell, symbols) })
@@ -96,6 +106,8 @@ func textSequences(data []byte, symbols int, names []string) ([]Sequence, error)
 		return byName, nameErr
 	case declares("numbers"), numberErr == nil && nameErr != nil:
 		return byNumber, numberErr
+	case numberErr != nil && nameErr != nil && numberErr.Error() == nameErr.Error():
+		return nil, numberErr
 	case numberErr != nil && nameErr != nil:
 		return nil, fmt.Errorf("read as symbol numbers, %w; read as sensor names, %w", numberErr, nameErr)
 	case numberErr == nil && !slices.EqualFunc(byName, byNumber, func(a, b Sequence) bool { return slices.Equal(a.Symbols, b.Symbols) }):

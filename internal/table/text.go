@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 )
+
+// maxWordColumns bounds the columns of notes in a table.
+const maxWordColumns = 16
 
 // textLayout is what a text table has beside its numbers.
 type textLayout struct {
@@ -18,6 +20,18 @@ type textLayout struct {
 	numbered bool
 	// fractional says that no cell after the first row is written as an integer.
 	fractional bool
+	// words holds the named columns that have text instead of numbers, each with
+	// the error to give if the table cannot do without it.
+	words map[int]error
+}
+
+// textDecoder gathers records into a matrix.
+type textDecoder struct {
+	*records
+	layout           textLayout
+	numbers          numberParser
+	data             []float64
+	width, firstLine int
 }
 
 func decodeText(data []byte) (Table, error) {
@@ -25,49 +39,76 @@ func decodeText(data []byte) (Table, error) {
 	if err != nil {
 		return Table{}, err
 	}
-	layout := &textLayout{fractional: true}
-	t := Table{Data: make([]float64, 0, r.maxCells), text: layout}
-	var numbers numberParser
-	width, firstLine := 0, 0
+	d := textDecoder{records: r, layout: textLayout{fractional: true, words: map[int]error{}}, data: make([]float64, 0, r.maxCells)}
 	for r.next() {
-		if width == 0 {
-			width, firstLine = len(r.cells), r.line
-			if isHeader(r.cells) {
-				layout.header = slices.Clone(r.cells)
-				continue
-			}
-			layout.numbered = countsFromZero(r.cells)
-		}
-		if len(t.Data) == 0 && len(r.cells) == 1 && r.separator == ' ' && layout.header != nil {
-			width, layout.header = 1, []string{strings.Join(layout.header, " ")}
-		}
-		if len(r.cells) != width {
-			return Table{}, r.errorf("there are %d cells, but line %d has %d; rows must be equally long, "+
-				"with decimal points, and a title or note must start with #", len(r.cells), firstLine, width)
-		}
-		for column, cell := range r.cells {
-			v, err := numbers.parse(cell)
-			if err != nil {
-				return Table{}, r.errorf("column %d: %w", column+1, err)
-			}
-			t.Data = append(t.Data, v)
-			layout.fractional = layout.fractional && (r.line == firstLine || strings.ContainsAny(cell, ".,eE"))
-		}
-		layout.lines = append(layout.lines, int32(r.line))
+		r.err = d.addRecord()
 	}
 	if r.err != nil {
 		return Table{}, r.err
 	}
-	if len(t.Data) == 0 {
+	if len(d.data) == 0 {
 		return Table{}, errors.New("the file holds no numbers")
 	}
+	layout := d.layout
 	if n := len(r.comments); n > 0 {
-		layout.comment = strings.FieldsFunc(r.comments[n-1], func(c rune) bool {
+		layout.comment = strings.FieldsFunc(strings.Clone(r.comments[n-1]), func(c rune) bool {
 			return c == rune(r.separator) || c == ',' || c == '\t'
 		})
 	}
-	t.Shape = []int{len(layout.lines), width}
-	return t, nil
+	return Table{[]int{len(layout.lines), d.width}, d.data, &layout}, nil
+}
+
+func (d *textDecoder) addRecord() error {
+	layout := &d.layout
+	if d.width == 0 {
+		d.width, d.firstLine = len(d.cells), d.line
+		if isHeader(d.cells) {
+			for _, name := range d.cells {
+				layout.header = append(layout.header, strings.Clone(name)) // So that the text can be freed.
+			}
+			return nil
+		}
+		layout.numbered = countsFromZero(d.cells)
+	}
+	if len(d.data) == 0 && len(d.cells) == 1 && d.separator == ' ' && layout.header != nil {
+		d.width, layout.header = 1, []string{strings.Join(layout.header, " ")}
+	}
+	for len(d.cells) < d.width && layout.words[len(d.cells)] != nil {
+		d.cells = append(d.cells, "")
+	}
+	if len(d.cells) != d.width {
+		return d.errorf("the row's length is %d, but that of line %d is %d; "+
+			"fill every cell, write decimal points, and start a title or note with #", len(d.cells), d.firstLine, d.width)
+	}
+	if len(d.data)+d.width > MaxNumbers {
+		return errTooManyNumbers
+	}
+	for column, cell := range d.cells {
+		if err := d.addCell(column, cell); err != nil {
+			return err
+		}
+	}
+	layout.lines = append(layout.lines, int32(d.line))
+	return nil
+}
+
+func (d *textDecoder) addCell(column int, cell string) error {
+	layout := &d.layout
+	if layout.words[column] != nil {
+		d.data = append(d.data, 0)
+		return nil
+	}
+	v, err := d.numbers.parse(cell)
+	if err != nil {
+		err = d.errorf("column %d: %w", column+1, err)
+		if layout.header == nil || len(layout.lines) > 0 || !startsWithLetter.MatchString(cell) || len(layout.words) == maxWordColumns {
+			return err
+		}
+		layout.words[column] = err
+	}
+	d.data = append(d.data, v)
+	layout.fractional = layout.fractional && (d.line == d.firstLine || strings.ContainsAny(cell, ".,eE"))
+	return nil
 }
 
 var (

@@ -22,6 +22,7 @@ func TestSpellingsOfOneTable(t *testing.T) {
 		"blanks":            "\n 0.5 ,\t-2 \n,\n\n1E3, .25,\n  \n+3,4.\n",
 		"unknown header":    "East (km),North (km)\n" + plain,
 		"other order":       " Y , X \n-2,0.5\n0.25,1000\n4,3\n",
+		"notes":             "place,y,x,note\nmill,-2,0.5,checked\nford,0.25,1000,\n7,4,3,2\n",
 		"quoted":            "\"x\",\"y\"\n\"0.5\", \"-2\"\n1000,0.25\n3,4\n",
 		"pandas":            ",0,1\n0,0.5,-2\n1,1000,0.25\n2,3,4\n",
 		"pandas, named":     "id,y,x\n0,-2,0.5\n1,0.25,1000\n2,4,3\n",
@@ -43,9 +44,11 @@ func TestSpellingsOfOneTable(t *testing.T) {
 func TestTextRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                        "holds no numbers",
+		"x,y\nnone,2\n1,2\n":      `line 2: column 1: "none" is not a number`,
+		"a,b,c\nlost,1,2\n":       `"lost" is not a number`,
 		"x,y\n":                   "holds no numbers",
-		"1,2\n\n3\n":              "line 3: there are 1 cells, but line 1 has 2",
-		"Homes\nx,y\n1,2\n":       "a title or note must start with #",
+		"1,2\n\n3\n":              "line 3: the row's length is 1, but that of line 1 is 2",
+		"Homes\nx,y\n1,2\n":       "start a title or note with #",
 		"1,O.5\n3,4\n":            `line 1: column 2: "O.5" is not a number`,
 		"NA,NA\n3,4\n":            `"NA" is not a number`,
 		"1,2\n#N/A,4\n":           `"#N/A" is not a number`,

@@ -1,0 +1,98 @@
+// Package scenario turns a file into a problem.
+//
+// A scenario is YAML or JSON. Its key "kind" says whether it describes an
+// incentive problem or a game, and any table of numbers in it may be the name
+// of a .npy, .npz or .csv file. docs/scenarios.md lists every key.
+//
+// [Load] refuses what it cannot be sure of, with the file, the line and the
+// cause, and suggests the nearest key for one that it does not know.
+package scenario
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gradus-go/gradus/internal/table"
+	"github.com/gradus-go/gradus/problems/incentive"
+	"github.com/gradus-go/gradus/problems/mdp"
+)
+
+// Scenario is a problem read from a file. Only the fields of its kind are set.
+type Scenario struct {
+	Name string // of the file without its folder and extension, or of the example
+
+	Incentive *incentive.Problem
+	Grid      *mdp.Grid // the world of Incentive, unless its model is tabular
+
+	Game *Game
+}
+
+// kinds holds the decoder for each value of the key "kind".
+var kinds = []struct {
+	name   string
+	decode func(s *Scenario, root node)
+}{
+	{"incentive", decodeIncentive},
+	{"game", decodeGame},
+}
+
+// Load reads the named file or, if there is none, the built-in example of that name.
+//
+// Each override is key.path=value, and changes the scenario as if it had been
+// written so. The value is YAML, and null removes a key. An item of a list is
+// named by its index from 0, by its own key "name", or with all others by *:
+//
+//	scenario.Load("fire-rescue", "samples=2000", "types.fragile.slip=0.2")
+//
+// Load is safe for concurrent use, and its results share nothing.
+func Load(name string, overrides ...string) (*Scenario, error) {
+	src, err := open(name)
+	if err != nil {
+		return nil, err
+	}
+	return src.decode(overrides)
+}
+
+// source is the content of a file, and the folder that names in it refer to.
+type source struct {
+	file   string
+	data   []byte
+	folder fs.FS
+}
+
+func open(name string) (source, error) {
+	if info, statErr := os.Stat(name); statErr != nil || info.IsDir() {
+		example, err := FindExample(name)
+		switch {
+		case err == nil:
+			return source{example.File, []byte(example.Source), exampleFolder}, nil
+		case os.IsNotExist(statErr) && !strings.ContainsAny(name, `./\`):
+			return source{}, fmt.Errorf("there is no file %q, and %w", name, err)
+		}
+	}
+	data, err := table.ReadBytes(table.Dir(""), name, maxFileSize)
+	return source{name, data, table.Dir(filepath.Dir(name))}, err
+}
+
+func (src source) decode(overrides []string) (*Scenario, error) {
+	doc, err := parseDocument(src.file, src.data, src.folder, overrides)
+	if err != nil {
+		return nil, err
+	}
+	s := &Scenario{Name: strings.TrimSuffix(filepath.Base(src.file), filepath.Ext(src.file))}
+	names := make([]string, len(kinds))
+	for i, kind := range kinds {
+		names[i] = kind.name
+	}
+	root := doc.root()
+	if i := root.get("kind").choice(names...); root.ok() {
+		kinds[i].decode(s, root)
+	}
+	if doc.err != nil {
+		return nil, doc.err
+	}
+	return s, nil
+}
