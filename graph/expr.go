@@ -182,10 +182,13 @@ func failed(exprs ...*Expr) *Expr {
 	return nil
 }
 
-// MaxNodes is the most expressions that one differentiation or compilation takes.
-const MaxNodes = 50_000
+// MaxNodes is the most expressions that can be differentiated at once, which takes gorgonia quadratic
+// time. A program may have ten times as many, to leave room for their derivatives.
+const MaxNodes = 30_000
 
-// ErrTooLarge reports a graph of more than MaxNodes expressions.
+const maxProgramNodes = 10 * MaxNodes
+
+// ErrTooLarge reports a graph past the limits that MaxNodes sets.
 var ErrTooLarge = fmt.Errorf("the graph is past the limit of %d nodes: vectorise, and write loops with scan", MaxNodes)
 
 // sorted returns the expressions below roots, each after its arguments. It does not look below
@@ -196,7 +199,7 @@ func sorted(roots []*Expr, stop func(*Expr) bool) ([]*Expr, error) {
 	var visit func(exprs []*Expr)
 	visit = func(exprs []*Expr) {
 		for _, e := range exprs {
-			if seen[e] || len(seen) > MaxNodes {
+			if seen[e] || len(seen) > maxProgramNodes {
 				continue
 			}
 			seen[e] = true
@@ -206,7 +209,7 @@ func sorted(roots []*Expr, stop func(*Expr) bool) ([]*Expr, error) {
 			order = append(order, e)
 		}
 	}
-	if visit(roots); len(order) > MaxNodes {
+	if visit(roots); len(order) > maxProgramNodes {
 		return nil, ErrTooLarge
 	}
 	return order, nil

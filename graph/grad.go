@@ -26,6 +26,9 @@ func VJP(ys, cotangents, wrt []*Expr) []*Expr {
 		return repeat(bad, len(wrt))
 	}
 	order, err := sorted(ys, func(e *Expr) bool { return !e.varies })
+	if len(order) > MaxNodes {
+		err = ErrTooLarge
+	}
 	if err != nil {
 		return repeat(Errorf("%w", err), len(wrt))
 	}

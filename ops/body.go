@@ -27,7 +27,7 @@ func closeOver(vars, outputs []*graph.Expr) (b body, captured []*graph.Expr) {
 	}
 	var visit func(e *graph.Expr) bool
 	visit = func(e *graph.Expr) bool {
-		if is, seen := inside[e]; seen || e.IsConst() || len(inside) > graph.MaxNodes {
+		if is, seen := inside[e]; seen || e.IsConst() {
 			return is
 		}
 		is := false
@@ -42,10 +42,6 @@ func closeOver(vars, outputs []*graph.Expr) (b body, captured []*graph.Expr) {
 	}
 	for _, e := range outputs {
 		visit(e)
-	}
-	if len(inside) > graph.MaxNodes {
-		b.outputs = []*graph.Expr{graph.Errorf("%w", graph.ErrTooLarge)}
-		return b, nil
 	}
 	capture(outputs)
 	b.outputs = graph.Substitute(outputs, captured, b.inputs[len(vars):])

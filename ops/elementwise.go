@@ -58,7 +58,7 @@ func passed(p point) *graph.Expr { return p.g }
 func times(g, d *graph.Expr) *graph.Expr {
 	return each("Mul", kernel.MulZero,
 		func(p point) *graph.Expr { return times(p.g, p.b) },
-		func(p point) *graph.Expr { return keepIf(p.a, times(p.g, p.a)) },
+		func(p point) *graph.Expr { return vanishingWith(p.a, times(p.g, p.a)) },
 	).of(g, d)
 }
 
@@ -66,8 +66,14 @@ func times(g, d *graph.Expr) *graph.Expr {
 func over(g, d *graph.Expr) *graph.Expr {
 	return each("Div", kernel.DivZero,
 		func(p point) *graph.Expr { return over(p.g, p.b) },
-		func(p point) *graph.Expr { return keepIf(p.a, Neg(times(over(p.g, p.b), p.y))) },
+		func(p point) *graph.Expr { return vanishingWith(p.a, Neg(times(over(p.g, p.b), p.y))) },
 	).of(g, d)
+}
+
+// vanishingWith returns a multiple of factor, with 0 in place of any NaN where factor is 0. Unlike
+// keepIf it keeps the multiple's derivative there.
+func vanishingWith(factor, multiple *graph.Expr) *graph.Expr {
+	return each("Mul", kernel.Where, nil, passed).of(factor, multiple, graph.Scalar(0))
 }
 
 func keepIf(condition, x *graph.Expr) *graph.Expr { return Where(condition, x, graph.Scalar(0)) }

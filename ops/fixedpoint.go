@@ -106,7 +106,7 @@ func (f *fixedPoint) Kernel([]graph.Shape) graph.Kernel {
 				met, last = true, min(last, steps+steps/2+32)
 			case math.IsNaN(residual) && steps == 0:
 				return nil // a NaN came in, and the program will name its source
-			case !within && (steps >= f.maxSteps || math.IsNaN(residual)):
+			case !within && (steps >= f.maxSteps || math.IsNaN(residual) || math.IsInf(residual, 0) && previous < residual):
 				return &convergenceError{residual, previous, allowed, steps}
 			}
 			previous = residual

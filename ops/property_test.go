@@ -62,7 +62,9 @@ func (c *composer) grow() *graph.Expr {
 		func() *graph.Expr { return ops.Exp(ops.Cos(x)) },
 		func() *graph.Expr { return ops.Log2(ops.Sqrt(positive)) },
 		func() *graph.Expr { return ops.Log1p(ops.Softplus(x)) },
-		func() *graph.Expr { return ops.Where(ops.Greater(c.constant(shape...), graph.Scalar(0)), x, c.partner(x)) },
+		func() *graph.Expr {
+			return ops.Where(ops.Greater(c.constant(shape...), graph.Scalar(0)), x, c.partner(x))
+		},
 		func() *graph.Expr { return ops.Sin(ops.Scale(ops.Sum(x, axis), 1/float64(n))) },
 		func() *graph.Expr { return ops.Sub(x, ops.Mean(x)) },
 		func() *graph.Expr { return ops.Prod(ops.Cos(ops.Scale(squashed, 0.2)), axis) },
@@ -84,8 +86,12 @@ func (c *composer) grow() *graph.Expr {
 			last := shape[len(shape)-1]
 			return ops.MatMul(x, ops.Scale(c.constant(last, 3), 1/float64(last)))
 		},
-		func() *graph.Expr { return ops.Scale(ops.MatMul(ops.Transpose(column), ops.Sin(column)), 1/float64(x.Size())) },
-		func() *graph.Expr { return ops.SparseMul(randomTransitions(c.rng, x.Size(), 1), ops.Concat(1, column, column)) },
+		func() *graph.Expr {
+			return ops.Scale(ops.MatMul(ops.Transpose(column), ops.Sin(column)), 1/float64(x.Size()))
+		},
+		func() *graph.Expr {
+			return ops.SparseMul(randomTransitions(c.rng, x.Size(), 1), ops.Concat(1, column, column))
+		},
 		func() *graph.Expr {
 			return ops.SoftBellman(randomTransitions(c.rng, n, x.Size()/n), ops.Reshape(x, n, -1), 0.5, 1)
 		},
