@@ -1,0 +1,71 @@
+package project
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/gradus-go/gradus/"
+
+// layers lists the packages from the top down. One imports only those below it, or its own
+// subpackages. The rest of internal/ is below them all.
+var layers = []string{
+	"cmd/gradus", "bench", "problems/scenario", "internal/script", "problems/incentive", "problems/game", "problems/mdp",
+	"internal/graphfunc", "ops", "graph/optest", "graph", "graph/gradcheck", "solvers", "internal",
+}
+
+func layer(t *testing.T, path string) (found int) {
+	found = -1
+	for i, l := range layers {
+		if strings.HasPrefix(path+"/", l+"/") && (found < 0 || len(l) > len(layers[found])) {
+			found = i
+		}
+	}
+	if found < 0 {
+		t.Fatalf("%s is in no layer", path)
+	}
+	return found
+}
+
+// list returns a field of go list for each package, with the module's name left out.
+func list(t *testing.T, field string) map[string][]string {
+	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .`+field+` " "}}`, module+"...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	packages := map[string][]string{}
+	for line := range strings.Lines(string(out)) {
+		words := strings.Fields(strings.ReplaceAll(line, module, "./"))
+		packages[strings.TrimPrefix(words[0], "./")] = words[1:]
+	}
+	return packages
+}
+
+func TestPackagesImportOnlyWhatIsBelow(t *testing.T) {
+	for path, imports := range list(t, "Imports") {
+		for _, imported := range imports {
+			if own, ok := strings.CutPrefix(imported, "./"); ok && layer(t, own) < layer(t, path) {
+				t.Errorf("%s imports %s, which stands above it", path, own)
+			}
+			if strings.HasPrefix(imported, "gorgonia.org/") && path != "graph" {
+				t.Errorf("%s imports %s", path, imported)
+			}
+		}
+	}
+}
+
+func TestDerivationsShareNoCodeWithAutodiff(t *testing.T) {
+	packages := list(t, "Deps")
+	for _, path := range []string{"problems/incentive/analytic", "problems/game/analytic", "graph/gradcheck", "solvers"} {
+		if len(packages[path]) == 0 {
+			t.Errorf("%s is missing", path)
+		}
+		for _, banned := range []string{"./graph", "./ops", "./internal/kernel"} {
+			if slices.Contains(packages[path], banned) {
+				t.Errorf("%s depends on %s", path, banned)
+			}
+		}
+	}
+}
