@@ -1,8 +1,87 @@
 package incentive
 
-import "errors"
+import (
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/gradus-go/gradus/graph"
+	"github.com/gradus-go/gradus/internal/limit"
+	"github.com/gradus-go/gradus/ops"
+	"github.com/gradus-go/gradus/problems/incentive/analytic"
+)
 
 // byFormulas is the route Analytic.
 func (m *model) byFormulas() (keyed, error) {
-	return nil, errors.New("the analytic route is not written yet")
+	formulas, err := m.formulas()
+	if err != nil {
+		return nil, err
+	}
+	if m.Samples == 0 {
+		if _, err := m.countSequences(); err != nil {
+			return nil, err
+		}
+	}
+	return func(grad, x, key []float64) (float64, error) {
+		point, err := formulas.At(x)
+		if err != nil {
+			return 0, err
+		}
+		entropy, err := m.entropyAt(point, key)
+		if err != nil {
+			return 0, err
+		}
+		value, err := entropy.Total(grad)
+		if err != nil {
+			return 0, err
+		}
+		return value, finite(value + floats.Sum(grad))
+	}, nil
+}
+
+// formulas returns the problem as package analytic has it, if its dense matrices fit in memory.
+func (m *model) formulas() (*analytic.Model, error) {
+	types, states, length := float64(m.types), float64(m.states), float64(m.Observations)
+	matrices, products, draws := (types+1)*states*states, types*length*(2*states+40), 2*float64(m.Samples)*length
+	if err := limit.CheckMemory("the analytic route, whose matrices are dense,", 8*(matrices+products+draws)); err != nil {
+		return nil, err
+	}
+	p := analytic.Problem{
+		Followers: m.Followers, Temperature: m.Temperature, PolicyTemperature: m.PolicyTemperature, L1: m.Cost.L1, L2: m.Cost.L2,
+	}
+	for _, payment := range m.Payments {
+		p.Payments = append(p.Payments, [2]int{payment.State, payment.Action})
+	}
+	return analytic.New(p)
+}
+
+// countSequences returns the number of terms in the exact sum, or an error if they are too many.
+func (m *model) countSequences() (int, error) {
+	count, _, err := ops.PossibleSequences(fused{m}.hmm(graph.Zeros(m.types, len(m.moves))), m.Observations)
+	return count, explainExact(err)
+}
+
+// entropyAt sums the formulas over all sequences, or over those that the key draws from their own policies.
+func (m *model) entropyAt(point *analytic.Point, key []float64) (*analytic.Entropy, error) {
+	if m.Samples == 0 {
+		return point.ExactEntropy(m.Observations)
+	}
+	chains := make([]float64, 0, m.types*len(m.moves))
+	for i := range m.types {
+		for _, move := range m.moves {
+			chains = append(chains, point.Transition(i, move.Row, move.Col))
+		}
+	}
+	drawn := make([]float64, m.Samples*m.Observations)
+	m.newSampler().draw(drawn, chains, key)
+	return point.SampledEntropy(m.asSequences(drawn))
+}
+
+// asSequences splits symbols given as [sample][observation].
+func (m *model) asSequences(drawn []float64) [][]int {
+	symbols := make([]int, len(drawn))
+	for k, symbol := range drawn {
+		symbols[k] = int(symbol)
+	}
+	return slices.Collect(slices.Chunk(symbols, m.Observations))
 }

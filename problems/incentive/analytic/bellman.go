@@ -1,0 +1,167 @@
+package analytic
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/lapack/lapack64"
+	"gonum.org/v1/gonum/mat"
+)
+
+// A response is one type's optimal behaviour. Tables over states and actions are row-major.
+type response struct {
+	*agent
+	policyTemperature float64
+
+	v, q   []float64
+	greedy []float64 // softmax(Q/τ), which is ∂V/∂Q
+	policy []float64 // softmax(Q/τ′), by which the follower acts
+	chain  []float64 // T, one entry for each move
+	system *system   // of eq. 15, once it is needed
+}
+
+func (a *agent) respond(paid []float64, temperature, policyTemperature float64) (*response, error) {
+	rewards := mat.NewDense(a.states, a.actions, slices.Clone(paid))
+	rewards.Add(rewards, a.Rewards) // eq. 1
+	v, err := a.optimalValues(rewards.RawMatrix().Data, temperature)
+	if err != nil {
+		return nil, err
+	}
+	r := &response{agent: a, policyTemperature: policyTemperature, v: v, q: a.actionValues(rewards.RawMatrix().Data, v)}
+	r.greedy, r.policy = a.softmaxPolicy(r.q, temperature), a.softmaxPolicy(r.q, policyTemperature)
+	r.chain = a.markovChain(r.policy)
+	return r, nil
+}
+
+// actionValues returns Q = R + γPV. The paper's line after eq. 4 leaves out γ.
+func (a *agent) actionValues(rewards, v []float64) []float64 {
+	q := make([]float64, len(rewards))
+	for _, t := range a.Transitions {
+		q[t.State*a.actions+t.Action] += t.Probability * v[t.Next]
+	}
+	return floats.AddScaledTo(q, rewards, a.Discount, q)
+}
+
+// softValues is the right side of eq. 4: τ·log Σₐ exp(Q(s,a)/τ).
+func (a *agent) softValues(q []float64, temperature float64) []float64 {
+	v := make([]float64, 0, a.states)
+	for row := range slices.Chunk(q, a.actions) {
+		best, sum := floats.Max(row), 0.0
+		for _, value := range row {
+			sum += math.Exp((value - best) / temperature)
+		}
+		v = append(v, best+temperature*math.Log(sum))
+	}
+	return v
+}
+
+// optimalValues solves eq. 4 down to rounding. It sweeps for as long as that is cheap beside a
+// factorisation, and goes on by Newton's method, which is soft policy iteration.
+func (a *agent) optimalValues(rewards []float64, temperature float64) ([]float64, error) {
+	const newtonSteps, rounding, stalled = 500, 1e-15, 1e-13
+	v, residual := make([]float64, a.states), math.Inf(1)
+	for step := range a.states + newtonSteps {
+		q := a.actionValues(rewards, v)
+		change := a.softValues(q, temperature)
+		floats.Sub(change, v)
+		previous := residual
+		residual = floats.Norm(change, math.Inf(1)) / (floats.Norm(v, math.Inf(1)) + temperature)
+		if math.IsNaN(0 * floats.Sum(change)) {
+			return nil, fmt.Errorf("the values of %s overflow: scale the rewards down", a.Name)
+		}
+		if step >= a.states {
+			a.factorize(a.softmaxPolicy(q, temperature)).solve(change)
+		}
+		floats.Add(v, change)
+		if residual <= rounding || step > a.states && residual <= stalled && residual >= previous/2 {
+			return v, nil
+		}
+	}
+	return nil, unsolvedError(residual)
+}
+
+// An unsolvedError is the relative residual of a solve that missed its tolerance.
+type unsolvedError float64
+
+func (e unsolvedError) Residual() float64 { return float64(e) }
+
+func (e unsolvedError) Error() string {
+	return fmt.Sprintf("the Bellman equation did not converge (residual %.3g): lower the discount", float64(e))
+}
+
+// softmaxPolicy is eq. 5: π(a|s) = exp(Q(s,a)/τ) / Σ exp(Q(s,·)/τ).
+func (a *agent) softmaxPolicy(q []float64, temperature float64) []float64 {
+	policy := slices.Clone(q)
+	for row := range slices.Chunk(policy, a.actions) {
+		best := floats.Max(row)
+		for k, value := range row {
+			row[k] = math.Exp((value - best) / temperature)
+		}
+		floats.Scale(1/floats.Sum(row), row)
+	}
+	return policy
+}
+
+// policyDerivative differentiates eq. 5: dπ(a|s) = π(a|s)·(dQ(s,a) − Σ π(·|s)·dQ(s,·))/τ′. That
+// Jacobian is symmetric, so it also carries a gradient in π back to Q.
+func (r *response) policyDerivative(dQ []float64) []float64 {
+	dPolicy, means := make([]float64, len(dQ)), r.average(r.policy, dQ)
+	for k, p := range r.policy {
+		dPolicy[k] = p * (dQ[k] - means[k/r.actions]) / r.policyTemperature
+	}
+	return dPolicy
+}
+
+// actionValueDerivative solves eq. 15, dQ = dR + γP·Σₐ π·dQ, in which π is softmax(Q/τ) whatever τ′ is.
+// Its unknown is dV = Σₐ π·dQ, for which it reads (I − γP_π)·dV = Σₐ π·dR.
+func (r *response) actionValueDerivative(dR []float64) []float64 {
+	if r.system == nil {
+		r.system = r.factorize(r.greedy)
+	}
+	dV := r.average(r.greedy, dR)
+	r.system.solve(dV)
+	return r.actionValues(dR, dV)
+}
+
+// average returns Σₐ π(a|s)·table(s,a) for each state.
+func (a *agent) average(policy, table []float64) []float64 {
+	means := make([]float64, a.states)
+	for s := range means {
+		means[s] = floats.Dot(policy[s*a.actions:][:a.actions], table[s*a.actions:][:a.actions])
+	}
+	return means
+}
+
+// A system is I − γP_π in LU form. mat.LU would do, but is several times slower on one vector.
+type system struct {
+	lu     blas64.General
+	pivots []int
+}
+
+func (a *agent) factorize(policy []float64) *system {
+	n := a.states
+	s := &system{mat.NewDense(n, n, nil).RawMatrix(), make([]int, n)}
+	for state := range n {
+		s.lu.Data[state*n+state] = 1
+	}
+	for _, t := range a.Transitions {
+		s.lu.Data[t.State*n+t.Next] -= a.Discount * policy[t.State*a.actions+t.Action] * t.Probability
+	}
+	lapack64.Getrf(s.lu, s.pivots) // never singular, since γ < 1
+	return s
+}
+
+// solve overwrites b with the solution.
+func (s *system) solve(b []float64) {
+	for row, pivot := range s.pivots {
+		b[row], b[pivot] = b[pivot], b[row]
+	}
+	n := len(b)
+	x := blas64.Vector{N: n, Data: b, Inc: 1}
+	blas64.Trsv(blas.NoTrans, blas64.Triangular{Uplo: blas.Lower, Diag: blas.Unit, N: n, Data: s.lu.Data, Stride: n}, x)
+	blas64.Trsv(blas.NoTrans, blas64.Triangular{Uplo: blas.Upper, Diag: blas.NonUnit, N: n, Data: s.lu.Data, Stride: n}, x)
+}
