@@ -94,7 +94,7 @@ func (d *textDecoder) addRecord() error {
 
 func (d *textDecoder) addCell(column int, cell string) error {
 	layout := &d.layout
-	if layout.words[column] != nil {
+	if _, isWords := layout.words[column]; isWords {
 		d.data = append(d.data, 0)
 		return nil
 	}

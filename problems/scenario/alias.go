@@ -17,7 +17,8 @@ func (r resolver) resolve(y *yaml.Node, depth int) (int, *syntaxError) {
 	}
 	total := 1
 	for i, child := range y.Content {
-		size, fault := 0, (*syntaxError)(nil)
+		var size int
+		var fault *syntaxError
 		if child.Kind == yaml.AliasNode {
 			if size, y.Content[i] = r[child.Alias], child.Alias; size == 0 {
 				return 0, &syntaxError{child.Line, fmt.Sprintf("the alias *%s stands inside its own anchor", child.Value)}
