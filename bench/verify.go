@@ -1,0 +1,133 @@
+package bench
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/gradus-go/gradus/graph/gradcheck"
+)
+
+// Two results agree within a share of their largest entry. Samples leave no referee to appeal to,
+// so there the gradients have a floor too, relative to the value.
+const (
+	tolerance            = 1e-6
+	sampledFloor         = 1e-9
+	differencesAllowance = 100 // multiplies both, for differences of a sample
+	valueFloor           = 1e-12
+	refereeBudget        = 100 // calls of the value
+)
+
+// verify compares the first calls of the routes that run, and says how it went.
+func (r *race) verify(ctx context.Context) (verified bool, how string, err error) {
+	running := r.running()
+	switch {
+	case ctx.Err() != nil || len(running) == 0:
+		return false, "nothing was verified", nil
+	case r.Unverified:
+		return false, "not verified, as asked", nil
+	}
+	r.Progress("verifying")
+	for _, route := range r.Witnesses {
+		if len(running) == 1 {
+			w := r.enter(ctx, route)
+			if w.drop(nil); w.err == nil {
+				running = append(running, w)
+			}
+		}
+	}
+	first := running[0]
+	for _, e := range r.entrants {
+		if !e.Differences && (e.value.first.NonFinite || e.both.first.NonFinite) {
+			return false, "", fmt.Errorf("%w: %s is finite, but %s is not: %s", ErrDisagree, first.Name, e.Name, e.err.Error())
+		}
+	}
+	if len(running) == 1 {
+		return r.verifyAlone(ctx, first)
+	}
+	var names, remarks []string
+	for _, e := range running[1:] {
+		remark, err := r.compare(ctx, first, e)
+		if err != nil {
+			return false, "", err
+		}
+		if names = append(names, e.Name); remark != "" {
+			remarks = append(remarks, "; "+remark)
+		}
+	}
+	return true, fmt.Sprintf("%s agrees with %s%s", first.Name, strings.Join(names, ", "), strings.Join(remarks, "")), nil
+}
+
+func (r *race) verifyAlone(ctx context.Context, e *entrant) (verified bool, how string, err error) {
+	if r.Sampled || e.Differences {
+		return false, "not verified: no second route ran", nil
+	}
+	switch report := r.referee(ctx, e, e); report.Verdict {
+	case gradcheck.Pass:
+		return true, e.Name + " agrees with differences of its value", nil
+	case gradcheck.Fail:
+		return false, "", fmt.Errorf("%w: %s and differences of its value: %s", ErrDisagree, e.Name, report.Summary())
+	default:
+		return false, "not verified: " + report.Summary(), nil
+	}
+}
+
+// compare returns an error unless b agrees with a, and a remark if that took the referee.
+func (r *race) compare(ctx context.Context, a, b *entrant) (remark string, err error) {
+	values := func(e *entrant) []float64 { return []float64{e.value.first.Value, e.both.first.Value} }
+	judge := func(u, v []float64, relative, absolute float64) *gradcheck.Report {
+		return gradcheck.Compare([]gradcheck.Route{{Name: a.Name, Values: u}, {Name: b.Name, Values: v}},
+			&gradcheck.Settings{Tolerance: relative, Absolute: absolute})
+	}
+	if judge(values(a), values(b), tolerance, valueFloor).Verdict != gradcheck.Pass {
+		return "", fmt.Errorf("%w: without and with the gradient, the value is %v by %s and %v by %s",
+			ErrDisagree, values(a), a.Name, values(b), b.Name)
+	}
+	differences, relative, absolute := a.Differences || b.Differences, tolerance, 0.0
+	if r.Sampled {
+		absolute = sampledFloor * max(1, math.Abs(a.both.first.Value))
+		if differences {
+			relative, absolute = differencesAllowance*relative, differencesAllowance*absolute
+		}
+	}
+	report := judge(a.both.first.Gradient, b.both.first.Gradient, relative, absolute)
+	if report.Verdict == gradcheck.Pass {
+		return "", nil
+	}
+	// At an optimum a gradient is all rounding, and at a kink several are right.
+	excused := func(e *entrant) bool {
+		found := r.referee(ctx, a, e)
+		return found.Verdict == gradcheck.Pass || found.Reason == gradcheck.Kink ||
+			differences && found.Verdict == gradcheck.Inconclusive
+	}
+	if !r.Sampled && (differences || len(r.X) <= refereeEntries) && excused(a) && excused(b) {
+		return fmt.Sprintf("with %s only within the error of differences", b.Name), nil
+	}
+	return "", cmp.Or(ctx.Err(), fmt.Errorf("%w: the gradients by %s and %s: %s", ErrDisagree, a.Name, b.Name, report.Summary()))
+}
+
+// refereeEntries is the most variables that the referee judges one by one. Random directions
+// could miss a small entry, so they do not overrule a comparison of whole gradients.
+const refereeEntries = 500
+
+// referee judges the gradient of claimant by differences of the value of judge.
+func (r *race) referee(ctx context.Context, judge, claimant *entrant) *gradcheck.Report {
+	f := func(_, x []float64) (float64, error) {
+		if judge.err != nil {
+			return 0, context.Canceled
+		}
+		a, err := judge.worker.ask(ctx, request{X: x}, r.Limit)
+		if err != nil {
+			judge.drop(err)
+			return 0, context.Canceled
+		}
+		return a.Value, a.err() // which only marks the edge of the domain
+	}
+	settings := &gradcheck.Settings{Budget: refereeBudget, Context: ctx}
+	if len(r.running()) > 1 && len(r.X) <= refereeEntries {
+		settings.Budget = 0 // the default, which covers every entry
+	}
+	return gradcheck.CheckVector(f, claimant.both.first.Gradient, nil, r.X, settings)
+}

@@ -1,0 +1,167 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"runtime"
+	"slices"
+	"time"
+)
+
+// A worker answers requests for one route. The error of ask is the worker's own; that of
+// the route is in the reply.
+type worker interface {
+	ask(ctx context.Context, q request, patience time.Duration) (reply, error)
+	stop()
+}
+
+// A request asks for a route's set-up at X, or else for calls at X if given and at that point if not.
+type request struct {
+	Setup    bool
+	X        []float64
+	Gradient bool
+	Repeat   time.Duration // go on calling for this long
+}
+
+// A reply gives the time of each call and, for a single call, its result.
+type reply struct {
+	Times                    []time.Duration
+	Allocs, Bytes, PeakBytes uint64
+	Value                    float64
+	Gradient                 []float64
+
+	Failure   string
+	NonFinite bool    // the failure is a NaN or an infinity
+	TooLarge  bool    // the failure is of memory
+	Residual  float64 // of the inner solve that failed, if one did
+
+	cause error // the failure itself, which cannot cross between processes
+}
+
+func (a reply) total() (sum time.Duration) {
+	for _, d := range a.Times {
+		sum += d
+	}
+	return sum
+}
+
+func (a *reply) fail(err error) {
+	if err == nil {
+		return
+	}
+	a.cause, a.Failure = err, err.Error()
+	var inner interface{ Residual() float64 }
+	if errors.As(err, &inner) {
+		a.Residual = inner.Residual()
+	}
+}
+
+func (a reply) err() error {
+	switch {
+	case a.cause != nil:
+		return a.cause
+	case a.TooLarge:
+		return fmt.Errorf("its memory grew %w of %.0f MiB; GOMEMLIMIT raises it", ErrLimit, memoryLimit()/(1<<20))
+	case a.Residual != 0:
+		return innerSolveError{a.Failure, a.Residual}
+	case a.Failure != "":
+		return errors.New(a.Failure)
+	}
+	return nil
+}
+
+// An innerSolveError stands for that of a child.
+type innerSolveError struct {
+	text     string
+	residual float64
+}
+
+func (e innerSolveError) Error() string     { return e.text }
+func (e innerSolveError) Residual() float64 { return e.residual }
+
+func start(ctx context.Context, r Route) (worker, error) {
+	if r.Process != nil {
+		return startChild(ctx, r.Process())
+	}
+	return &local{setup: r.Setup}, nil
+}
+
+func tooSlow(patience time.Duration) error {
+	return fmt.Errorf("it ran for %v, %w", patience.Round(time.Millisecond), ErrLimit)
+}
+
+// A local worker calls its route in this process. It leaves nothing running, so it can only
+// tell afterwards that a call took too long.
+type local struct {
+	setup   func() (Func, error)
+	f       Func
+	x, grad []float64
+}
+
+func (l *local) stop() {}
+
+func (l *local) ask(ctx context.Context, q request, patience time.Duration) (reply, error) {
+	if err := ctx.Err(); err != nil {
+		return reply{}, err
+	}
+	a := l.answer(q)
+	if a.total() > patience {
+		return a, tooSlow(a.total())
+	}
+	return a, nil
+}
+
+func (l *local) answer(q request) (a reply) {
+	if !q.Setup {
+		return l.call(q)
+	}
+	l.x, l.grad = slices.Clone(q.X), make([]float64, len(q.X))
+	began := time.Now()
+	f, err := l.setup()
+	a.Times = []time.Duration{time.Since(began)}
+	if l.f = f; f == nil && err == nil {
+		err = errors.New("its set-up returned no function")
+	}
+	a.fail(err)
+	return a
+}
+
+// mostCalls bounds a turn, so that the record of its times is allocated beforehand.
+const mostCalls = 2000
+
+func (l *local) call(q request) (a reply) {
+	x, grad := l.x, l.grad
+	if q.X != nil {
+		x = q.X
+	}
+	if !q.Gradient {
+		grad = nil
+	}
+	a.Times = make([]time.Duration, 0, mostCalls)
+	var err error
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	for began := time.Now(); ; {
+		from := time.Since(began)
+		a.Value, err = l.f(grad, x)
+		to := time.Since(began)
+		if a.Times = append(a.Times, to-from); err != nil || to >= q.Repeat || len(a.Times) == mostCalls {
+			break
+		}
+	}
+	runtime.ReadMemStats(&after)
+	a.Allocs, a.Bytes = after.Mallocs-before.Mallocs, after.TotalAlloc-before.TotalAlloc
+	if q.Repeat == 0 {
+		a.Gradient = slices.Clone(grad)
+	}
+	a.NonFinite = notFinite(a.Value) || slices.ContainsFunc(grad, notFinite)
+	if a.NonFinite && err == nil {
+		err = errors.New("its result is NaN or infinite")
+	}
+	a.fail(err)
+	return a
+}
+
+func notFinite(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) }

@@ -1,0 +1,202 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gradus-go/gradus/bench"
+)
+
+func init() { commands = append(commands, benchCommand) }
+
+// A benchmark is one use of the command bench.
+type benchmark struct {
+	*options
+	file     string
+	only     []string // the routes of --route
+	format   string
+	axis     string
+	sizes    []int
+	settings bench.Settings
+	serve    string // the route that this process runs for its parent
+}
+
+func benchCommand(o *options) *cobra.Command {
+	b := &benchmark{options: o}
+	cmd := &cobra.Command{
+		Use:   "bench FILE",
+		Short: "Time the value and the gradient by each route, or as the problem grows",
+		Example: `  gradus bench fire-rescue --samples 2000
+  gradus bench fire-rescue --route autodiff,adjoint --format go > new.txt
+  gradus bench fire-rescue --samples 200 --scale payments`,
+		Args: takes("FILE"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if b.file = args[0]; b.serve != "" {
+				return b.runChild(cmd)
+			}
+			if err := b.checkFlags(); err != nil {
+				return err
+			}
+			err := o.show(cmd.Context(), b.run)
+			if errors.Is(err, bench.ErrDisagree) {
+				fmt.Fprintf(o.stderr, "gradus: %v\nNothing was timed. \"gradus check\" tells more; --no-verify times them all the same.\n", err)
+				return quietExit(exitFailed)
+			}
+			if errors.Is(err, bench.ErrLimit) {
+				return fmt.Errorf("%w; --limit allows a call longer", err)
+			}
+			return err
+		},
+	}
+	o.addPointFlag(cmd, "at")
+	flags := cmd.Flags()
+	flags.StringSliceVar(&b.only, "route", nil, "time only the routes `R`; may be repeated, or separated by commas (default: all)")
+	flags.StringVar(&b.format, "format", "table", "print in format `F`: table, json, or go for benchstat")
+	flags.StringVar(&b.axis, "scale", "", "vary `WHAT`: states, payments, observations, samples or agents")
+	flags.IntSliceVar(&b.sizes, "sizes", nil, "the sizes `N,N,…` of --scale (default: about five, from FILE's own)")
+	flags.DurationVar(&b.settings.Time, "time", 0, "spend `D` on each route's gradient, and on its value (default: 500ms; 200ms with --scale)")
+	flags.DurationVar(&b.settings.Limit, "limit", 0, "skip a route if one call takes longer than `D` (default: 10s; 3s with --scale)")
+	flags.BoolVar(&b.settings.Unverified, "no-verify", false, "time the routes without comparing them")
+	flags.StringVar(&b.serve, "serve", "", "")
+	flags.Lookup("serve").Hidden = true
+	return cmd
+}
+
+func (b *benchmark) checkFlags() error {
+	switch info, err := os.Stat(b.file); {
+	case !slices.Contains([]string{"table", "json", "go"}, b.format):
+		return fmt.Errorf("there is no format %q: choose from table, json, go", b.format)
+	case b.json && b.format == "go":
+		return errors.New("give --json or --format go, not both")
+	case b.axis == "" && b.sizes != nil:
+		return errors.New("--sizes needs --scale")
+	case b.axis != "" && b.at != "":
+		return errors.New("--scale times each size at its own start, so it takes no --at")
+	case err == nil && !info.IsDir() && !info.Mode().IsRegular():
+		return fmt.Errorf("bench reads %s once for each route, so it must be a regular file", b.file)
+	}
+	b.json = b.json || b.format == "json"
+	return nil
+}
+
+func (b *benchmark) run(ctx context.Context) (*result, error) {
+	j, err := b.load(b.file)
+	if err != nil {
+		return nil, err
+	}
+	for _, route := range b.only {
+		if err := checkRoute(j, cmp.Or(route, " ")); err != nil {
+			return nil, err
+		}
+	}
+	bar := b.progress(-1, "")
+	defer func() { _ = bar.Close() }() // a bar that cannot be drawn stops nothing
+	b.settings.Progress = bar.Describe
+	if b.axis != "" {
+		return b.scale(ctx, j)
+	}
+	p, err := b.problem(j)
+	if err != nil {
+		return nil, err
+	}
+	report, err := bench.Run(ctx, p, &b.settings)
+	if report == nil || len(report.Results) == 0 && ctx.Err() == nil {
+		return nil, err
+	}
+	return b.timings(report, len(p.X)), err
+}
+
+func (b *benchmark) scale(ctx context.Context, j job) (*result, error) {
+	a, err := axisOf(j, b.axis)
+	if err != nil {
+		return nil, err
+	}
+	sizes, err := a.choose(b.sizes)
+	if err != nil {
+		return nil, err
+	}
+	b.settings.Time = cmp.Or(b.settings.Time, 200*time.Millisecond)
+	b.settings.Limit = cmp.Or(b.settings.Limit, 3*time.Second)
+	scaling, err := bench.Scale(ctx, sizes, func(size int) (bench.Problem, error) {
+		resized, err := a.resize(size)
+		if err != nil {
+			return bench.Problem{}, err
+		}
+		return b.problem(resized, "--scale="+b.axis, "--sizes="+strconv.Itoa(size))
+	}, &b.settings)
+	if scaling == nil {
+		return nil, err
+	}
+	return b.curves(scaling, sizes, a.how), err
+}
+
+// problem gives each route of j a process of its own, which the flags tell how to come by j.
+func (b *benchmark) problem(j job, flags ...string) (p bench.Problem, err error) {
+	if p.X, err = b.point(j); err != nil {
+		return p, err
+	}
+	if len(p.X) == 0 { // the job could not be built, and its objective says why
+		_, err = j.objective(j.routes()[0], b.seed)
+		return p, err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return p, err
+	}
+	flags = append(flags, fmt.Sprint("--seed=", b.seed), fmt.Sprint("--threads=", b.threads))
+	if b.samples >= 0 {
+		flags = append(flags, fmt.Sprint("--samples=", b.samples))
+	}
+	for _, set := range b.sets {
+		flags = append(flags, "--set="+set)
+	}
+	route := func(name string) bench.Route {
+		return bench.Route{Name: name, Differences: name == "finite", Process: func() *exec.Cmd {
+			return &exec.Cmd{Path: self, Args: slices.Concat([]string{"gradus", "bench", "--serve=" + name}, flags, []string{"--", b.file})}
+		}}
+	}
+	wanted := func(name string) bool { return len(b.only) == 0 || slices.Contains(b.only, name) }
+	for _, name := range j.routes() {
+		if wanted(name) {
+			p.Routes = append(p.Routes, route(name))
+		}
+	}
+	witnesses := []string{"autodiff"}
+	if j, ok := j.(incentiveJob); ok {
+		p.Sampled, witnesses = j.Incentive.Samples > 0, []string{"autodiff", "adjoint", "primitive"}
+	}
+	for _, name := range witnesses {
+		if !wanted(name) && slices.Contains(j.routes(), name) {
+			p.Witnesses = append(p.Witnesses, route(name))
+		}
+	}
+	return p, nil
+}
+
+// runChild loads FILE as the parent did, and serves it one route.
+func (b *benchmark) runChild(cmd *cobra.Command) error {
+	j, err := b.load(b.file)
+	if err != nil {
+		return err
+	}
+	if len(b.sizes) > 0 {
+		a, err := axisOf(j, b.axis)
+		if err != nil {
+			return err
+		}
+		if j, err = a.resize(b.sizes[0]); err != nil {
+			return err
+		}
+	}
+	j.start() // draws a game, which is part of loading it and not of set-up
+	return bench.Serve(cmd.InOrStdin(), b.stdout, func() (bench.Func, error) { return j.objective(b.serve, b.seed) })
+}
