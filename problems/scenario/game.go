@@ -1,0 +1,141 @@
+package scenario
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	"github.com/gradus-go/gradus/problems/game"
+	"github.com/gradus-go/gradus/problems/game/belief"
+	"github.com/gradus-go/gradus/problems/game/learn"
+	"github.com/gradus-go/gradus/problems/game/model"
+)
+
+// Game is a game on a network, as a file describes it. Its homes, its targets and θ
+// may be random, so each seed gives a game of its own. It is safe for concurrent use.
+type Game struct {
+	// Learning holds the keys "steps", "penalty" and "learning".
+	Learning learn.Settings
+
+	stage     stageSpec
+	payoff    payoffSpec
+	beliefs   []belief.Belief // nil unless the file gives them
+	nodes     int
+	curvature float64 // zero leaves it to the payoff
+	drawTheta bool
+}
+
+// payoffSpec is what the key of a payoff decodes to.
+type payoffSpec struct {
+	theta  []float64
+	prior  belief.Belief // unless the file gives beliefs
+	family int           // of the beliefs that suit the sensor: an index of beliefFamilies
+
+	// build returns the payoff, and the curvature that steps allow for; zero is the default.
+	build  func(s *model.Stage, theta []float64, rng *rand.Rand) (p game.Payoff, curvature float64, err error)
+	sensor func(s *model.Stage) (learn.Sensor, error)
+}
+
+// The random streams of a seed. They are apart so that a change to one part of a
+// scenario leaves the draws for the others as they were.
+const (
+	homeStream = iota + 1
+	thetaStream
+	payoffStream
+)
+
+func stream(seed, use uint64) *rand.Rand {
+	mixed := rand.New(rand.NewPCG(seed, use))
+	return rand.New(rand.NewPCG(mixed.Uint64(), mixed.Uint64()))
+}
+
+// Draw returns the game of a seed. If the file gives beliefs, it is the belief-dependent game.
+func (g *Game) Draw(seed uint64) (*game.Game, error) {
+	drawn, _, err := g.draw(seed)
+	return drawn, err
+}
+
+func (g *Game) draw(seed uint64) (drawn *game.Game, curvature float64, err error) {
+	stage, err := g.stage.draw(stream(seed, homeStream))
+	if err != nil {
+		return nil, 0, err
+	}
+	drawn = &game.Game{Stage: stage, Theta: slices.Clone(g.payoff.theta), Penalty: g.Learning.Penalty, Beliefs: g.beliefs, Nodes: g.nodes}
+	if g.drawTheta {
+		g.priors()[0].Sample(drawn.Theta, stream(seed, thetaStream))
+	}
+	if drawn.Payoff, curvature, err = g.payoff.build(stage, drawn.Theta, stream(seed, payoffStream)); err != nil {
+		return nil, 0, err
+	}
+	return drawn, curvature, drawn.Validate()
+}
+
+func (g *Game) priors() []belief.Belief {
+	if g.beliefs != nil {
+		return g.beliefs
+	}
+	return []belief.Belief{g.payoff.prior}
+}
+
+// World returns the game of a seed as agents learn it, with gradients by the given route.
+// If the file gives beliefs, they are the agents' priors.
+func (g *Game) World(seed uint64, route game.Route) (*learn.World, error) {
+	drawn, curvature, err := g.draw(seed)
+	if err != nil {
+		return nil, err
+	}
+	w := &learn.World{Stage: drawn.Stage, Theta: drawn.Theta, Priors: g.priors(), Curvature: curvature}
+	if g.curvature > 0 {
+		w.Curvature = g.curvature
+	}
+	if w.Sensor, err = g.payoff.sensor(drawn.Stage); err != nil {
+		return nil, err
+	}
+	if w.Payoffs, err = drawn.Evaluator(route); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+func decodeGame(s *Scenario, root node) {
+	keys := []string{"kind", "radius", "box", "ball", "homes", "edges", "penalty", "steps", "learning", "beliefs"}
+	for _, p := range gamePayoffs {
+		keys = append(keys, p.key)
+	}
+	g := &Game{stage: decodeStage(root.only(keys...))}
+	if !root.ok() {
+		return
+	}
+	if g.payoff = decodePayoff(root, g.stage); !root.ok() {
+		return
+	}
+	g.decodeBeliefs(root.get("beliefs"))
+	g.decodeLearning(root)
+	s.Game = g
+}
+
+func (g *Game) decodeLearning(root node) {
+	penalty, s := root.get("penalty").only("rule", "start"), &g.Learning
+	s.Penalty.Rule = model.Rule(penalty.get("rule").or("augmented").choice("augmented", "quadratic", "hinge"))
+	s.Penalty.Start = penalty.get("start").or(0).nonNegative()
+	s.Steps = root.get("steps").or(60).count(1, learn.MaxSteps)
+
+	n := root.get("learning").only("policy", "move", "reach", "communication", "loss", "dropout", "rejoin", "curvature", "reference", "theta")
+	policies := []string{"thompson", "greedy", "ucb", "epsilon-greedy", "full"}
+	s.Policy = learn.Policy(policies[n.get("policy").or("thompson").choice(policies...)])
+	s.BestResponse = n.get("move").or("gradient").choice("gradient", "best-response") == 1
+	s.Reach = n.get("reach").or(0.5).numberWhere("a share above 0 and at most 1", func(v float64) bool { return 0 < v && v <= 1 })
+	s.Silent = n.get("communication").or(true).choice("true", "false", "on", "off", "yes", "no")%2 == 1
+	s.Loss = n.get("loss").or(0).probability()
+	s.Dropout = n.get("dropout").or(0).probability()
+	s.Rejoin = n.get("rejoin").or(0).probability()
+	if s.ReferenceSteps = n.get("reference").or(2000).count(0, learn.MaxSteps); s.ReferenceSteps == 0 {
+		s.ReferenceSteps = -1
+	}
+	if curvature := n.get("curvature"); curvature.present() {
+		g.curvature = curvature.positive()
+	}
+	g.drawTheta = n.get("theta").or("fixed").choice("fixed", "prior") == 1
+	if g.drawTheta && len(g.beliefs) > 1 {
+		n.get("theta").fail("θ can be drawn from the prior only if all agents have the same one")
+	}
+}
