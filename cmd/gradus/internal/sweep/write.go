@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -21,11 +22,15 @@ func (e Estimate) format(sign string) string {
 	return fmt.Sprintf("%"+sign+".*f ± %.*f", max(0, decimals), e.Mean, max(0, decimals), e.StdErr)
 }
 
-// WriteTable writes the named measures in aligned columns, each beside its paired difference.
+// WriteTable writes the named measures in aligned columns, each beside its paired
+// difference. It leaves out the keys that are the same in all rows.
 func (r *Result) WriteTable(w io.Writer, names []string) error {
+	keys := slices.DeleteFunc(slices.Clone(r.Keys), func(key string) bool {
+		return !slices.ContainsFunc(r.Rows, func(row Row) bool { return row.Setting[key] != r.Rows[0].Setting[key] })
+	})
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	line := func(cells []string) { fmt.Fprintln(table, strings.Join(cells, "\t")) }
-	header := append(printable(r.Keys), "runs")
+	header := append(printable(keys), "runs")
 	for _, name := range names {
 		if header = append(header, name); len(r.Rows) > 1 {
 			header = append(header, "Δ")
@@ -33,7 +38,7 @@ func (r *Result) WriteTable(w io.Writer, names []string) error {
 	}
 	line(header)
 	for _, row := range r.Rows {
-		cells := append(printable(r.values(row)), strconv.Itoa(row.Runs))
+		cells := append(printable(row.values(keys)), strconv.Itoa(row.Runs))
 		for _, name := range names {
 			if cells = append(cells, cell(row.Measures, name, "")); len(r.Rows) > 1 {
 				cells = append(cells, cell(row.Differences, name, "+"))
@@ -62,8 +67,8 @@ func printable(texts []string) (cells []string) {
 	return cells
 }
 
-func (r *Result) values(row Row) (values []string) {
-	for _, key := range r.Keys {
+func (row Row) values(keys []string) (values []string) {
+	for _, key := range keys {
 		values = append(values, row.Setting[key])
 	}
 	return values
@@ -78,7 +83,7 @@ func (r *Result) WriteCSV(w io.Writer, names []string) error {
 	}
 	records := [][]string{header}
 	for _, row := range r.Rows {
-		record := append(inert(r.values(row)), strconv.Itoa(row.Runs))
+		record := append(inert(row.values(r.Keys)), strconv.Itoa(row.Runs))
 		for _, name := range names {
 			record = append(append(record, fields(row.Measures, name)...), fields(row.Differences, name)...)
 		}

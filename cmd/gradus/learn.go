@@ -1,0 +1,153 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gradus-go/gradus/cmd/gradus/internal/sweep"
+	"github.com/gradus-go/gradus/problems/game"
+	"github.com/gradus-go/gradus/problems/game/learn"
+	"github.com/gradus-go/gradus/problems/scenario"
+	"github.com/gradus-go/gradus/solvers"
+)
+
+func init() { commands = append(commands, learnCommand) }
+
+const (
+	defaultRuns = 10
+	snapshots   = 4 // as in the paper's figure 5
+)
+
+func learnCommand(o *options) *cobra.Command {
+	var policy string
+	var runs int
+	cmd := &cobra.Command{
+		Use:   "learn FILE",
+		Short: "Let the agents of a game learn θ while they seek an equilibrium",
+		Example: `  gradus learn coverage --runs 50
+  gradus learn quadratic --policy ucb --set learning.loss=0.3
+  gradus learn coverage --runs 1 --set homes.count=100000 --set learning.reference=0`,
+		Args: takes("FILE"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return o.show(cmd.Context(), func(ctx context.Context) (*result, error) {
+				var sets []string
+				if policy != "" {
+					sets = append(sets, "learning.policy="+policy)
+				}
+				s, err := o.loadGame(args[0], sets...)
+				if err != nil {
+					return nil, err
+				}
+				return o.learn(ctx, s, runs)
+			})
+		},
+	}
+	cmd.Flags().StringVar(&policy, "policy", "", "act on θ by policy `P`: thompson, greedy, ucb, epsilon-greedy or full (default: FILE's, or thompson)")
+	cmd.Flags().IntVar(&runs, "runs", defaultRuns, "average `N` runs, with seeds from --seed on")
+	cmd.Flags().StringVar(&o.route, "route", "autodiff", "take gradients by route `R`: autodiff or analytic")
+	return cmd
+}
+
+// loadGame is load for a FILE whose agents can learn. It leaves the route to be checked by each run.
+func (o *options) loadGame(file string, more ...string) (*scenario.Scenario, error) {
+	anyRoute := *o
+	anyRoute.route = ""
+	j, err := anyRoute.load(file, more...)
+	if err != nil {
+		return nil, err
+	}
+	if g, ok := j.(gameJob); ok {
+		return g.Scenario, nil
+	}
+	return nil, fmt.Errorf("%s has no agents on a network to learn; give a scenario with \"kind: game\", such as coverage", file)
+}
+
+func (o *options) learn(ctx context.Context, s *scenario.Scenario, runs int) (*result, error) {
+	settings, bar := s.Game.Learning, o.progress(max(1, runs), "learning")
+	settings.Snapshots = snapshots
+	summary, err := learn.Study{
+		World:    func(seed uint64) (*learn.World, error) { return s.Game.World(seed, game.Route(o.route)) },
+		Settings: &settings, Seed: o.seed, Runs: runs,
+		Progress: func() { _ = bar.Add(1) }, // a bar that cannot be drawn stops nothing
+	}.Run(ctx)
+	_ = bar.Close()
+	if summary == nil {
+		return nil, err
+	}
+	if distance := summary.Stationarity.Mean; distance[len(distance)-1] > 100*(1+distance[0]) {
+		err = cmp.Or(err, fmt.Errorf("%w: stationarity grew from %.3g to %.3g, so the steps overshoot: raise learning.curvature",
+			solvers.ErrNotConverged, distance[0], distance[len(distance)-1]))
+	}
+	return &result{fields: learned(summary, settings), text: func(w io.Writer) {
+		fmt.Fprintf(w, "%s: %s, %d agents, %d steps, %v penalty",
+			s.Name, settings.Policy, summary.Stage.Network.Agents(), settings.Steps, settings.Penalty.Rule)
+		if summary.Runs > 1 {
+			fmt.Fprintf(w, "; means of %d runs ± their standard errors", summary.Runs)
+		}
+		fmt.Fprint(w, "\n\n")
+		printCurves(w, summary)
+		printMeasures(w, summary)
+	}}, err
+}
+
+type namedCurve struct {
+	name string
+	learn.Curve
+}
+
+// curves returns the series of a summary. Without reference runs there is no regret.
+func curves(s *learn.Summary) []namedCurve {
+	all := []namedCurve{{"welfare", s.Welfare}, {"violation", s.Violation}, {"stationarity", s.Stationarity}, {"regret", s.Regret}}
+	return slices.DeleteFunc(all, func(c namedCurve) bool { return c.Mean == nil })
+}
+
+func learned(s *learn.Summary, settings learn.Settings) record {
+	fields := record{{"policy", settings.Policy}, {"runs", s.Runs}, {"steps", settings.Steps}}
+	for _, c := range curves(s) {
+		fields = append(fields, field{c.name, c.Mean}, field{c.name + "_stderr", c.StdErr})
+	}
+	var price, priceError any // null unless welfare is positive
+	if e, ok := s.Measures["price_of_miscoordination"]; ok {
+		price, priceError = e.Mean, e.StdErr
+	}
+	return append(fields, record{
+		{"price_of_miscoordination", price}, {"price_of_miscoordination_stderr", priceError},
+		{"measures", s.Measures}, {"snapshots", s.Snapshots}, {"dim", s.Stage.Dim}, {"edges", s.Stage.Network.Edges()},
+	}...)
+}
+
+// printCurves shows the series at a few steps.
+func printCurves(w io.Writer, s *learn.Summary) {
+	fmt.Fprint(w, "step")
+	for _, c := range curves(s) {
+		fmt.Fprint(w, "\t", c.name)
+	}
+	last := len(s.Welfare.Mean) - 1
+	for _, t := range slices.Compact([]int{0, last / 12, last / 6, last / 3, 2 * last / 3, last}) {
+		fmt.Fprint(w, "\n", t)
+		for _, c := range curves(s) {
+			fmt.Fprint(w, "\t", sweep.Estimate{Mean: c.Mean[t], StdErr: c.StdErr[t]})
+		}
+	}
+	fmt.Fprint(w, "\n\n")
+}
+
+func printMeasures(w io.Writer, s *learn.Summary) {
+	for _, m := range [][2]string{
+		{"welfare", "mean welfare"}, {"full_welfare", "  if θ were known"}, {"miscoordination_gap", "  the difference"},
+		{"price_of_miscoordination", "price of miscoordination"},
+		{"equilibrium_welfare", "equilibrium welfare"}, {"structural_loss", "  structural loss"}, {"learning_loss", "  learning loss"},
+		{"information", "nats gained by an agent"}, {"messages", "messages sent"}, {"delivered", "  delivered"},
+	} {
+		if e, ok := s.Measures[m[0]]; ok {
+			fmt.Fprintf(w, "%s\t%v\n", m[1], sweep.Estimate(e))
+		} else if m[0] == "price_of_miscoordination" {
+			fmt.Fprintf(w, "%s\tnone, since welfare is not positive in every run\n", m[1])
+		}
+	}
+}
