@@ -86,6 +86,10 @@ func (b *Builder) Apply(f Form, shape []int, args ...Value) Value {
 		return Value{first.node, shape}
 	case (f.Kind == Take || f.Kind == Transpose) && Size(unbroadcast(first).shape) == 1:
 		return b.applyMap(kernel.Copy, shape, args)
+	case f.Kind == Scatter && first.node.form.Kind == Map && first.node.form.Code == kernel.Neg:
+		// The two ends of an edge get opposite cotangents, which need be stored only once.
+		positive := Value{first.node.args[0].node, first.shape}
+		return b.applyMap(kernel.Neg, shape, []Value{b.Apply(f, shape, positive)})
 	}
 	return b.merge(&node{form: f, shape: shape, args: args}, nil)
 }

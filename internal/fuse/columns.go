@@ -122,21 +122,12 @@ func (s *splitter) argument(n *node, i int) []*column {
 	_, stride := Around(shape, axis)
 	key := reading{a, shape[axis], stride}
 	if s.read[key] == nil {
-		for _, data := range columnStarts(a.data, shape[axis], stride) {
-			s.read[key] = append(s.read[key], readColumn(data, shape[axis], stride))
+		starts, step := a.storedColumns(shape[axis], stride)
+		for _, data := range starts {
+			s.read[key] = append(s.read[key], readColumn(data, shape[axis], step))
 		}
 	}
 	return s.read[key]
-}
-
-// columnStarts returns data from the first element of each of its columns.
-func columnStarts(data []float64, rows, stride int) (starts [][]float64) {
-	for ; len(data) > 0; data = data[rows*stride:] {
-		for i := range stride {
-			starts = append(starts, data[i:])
-		}
-	}
-	return starts
 }
 
 func readColumn(data []float64, rows, stride int) *column {
@@ -152,8 +143,9 @@ func readColumn(data []float64, rows, stride int) *column {
 // indexedColumns returns the columns of a Take or Scatter along the loop's axis. A scatter is turned
 // round: each row sums what is sent to it, so that no two threads write one place.
 func indexedColumns(n *node) (out []*column) {
-	index, stride := n.form.Index, n.stride
-	for _, data := range columnStarts(n.args[0].node.data, n.args[0].shape[n.axis], stride) {
+	index := n.form.Index
+	starts, stride := n.args[0].node.storedColumns(n.args[0].shape[n.axis], n.stride)
+	for _, data := range starts {
 		c := &column{}
 		switch {
 		case index.list == nil:

@@ -97,7 +97,8 @@ func (l *loop) store(n *node, k int, c *column) {
 		l.totals = append(l.totals, t)
 		move = func(tile []float64, first int) { t.partials[first/tileRows] = fold(t.code, identity(t.code), tile) }
 	} else {
-		data, stride := columnStarts(n.data, l.rows, n.stride)[k], n.stride
+		starts, stride := n.storedColumns(l.rows, n.stride)
+		data := starts[k]
 		move = func(tile []float64, first int) { storeStrided(data[first*stride:], tile, stride) }
 		if stride == 1 {
 			if c.emitted || c.place != register {

@@ -16,6 +16,7 @@ type placement struct {
 	view   bool // its elements lie within its argument's
 	stage  int  // loops and concurrent calls that must finish, one after another, before it
 	stored bool // it is written to memory
+	shaped bool // something reads it row-major; otherwise it is stored column by column
 	state  any
 	step   int // the step that writes it, or −1
 }
@@ -50,6 +51,7 @@ func (n *node) place() {
 	for i, a := range n.args {
 		if !n.chained(i) || a.node.stage != n.stage {
 			a.node.stored = true
+			a.node.shaped = a.node.shaped || !n.sharesColumns(i)
 		}
 	}
 }
@@ -123,13 +125,32 @@ func (n *node) along(i int) (shape []int, axis int) {
 	return withRank(shape, len(n.shape)), n.axis
 }
 
-// chained reports whether the node can take argument i from the tile in which it is computed.
-func (n *node) chained(i int) bool {
+// sharesColumns reports whether the node sees argument i as the columns in which it is computed.
+func (n *node) sharesColumns(i int) bool {
 	a := n.args[i].node
-	if n.rows == 0 || a.rows != n.rows || n.indexed() {
+	if n.rows == 0 || a.rows == 0 {
 		return false
 	}
 	shape, axis := n.along(i)
 	_, stride := Around(shape, axis)
-	return shape[axis] == n.rows && a.stride == stride
+	return shape[axis] == a.rows && stride == a.stride
+}
+
+// chained reports whether the node can take argument i from the tile in which it is computed.
+func (n *node) chained(i int) bool {
+	return n.sharesColumns(i) && n.args[i].node.rows == n.rows && !n.indexed()
+}
+
+// storedColumns returns the node's data from the first element of each column, and the step between
+// rows, for one who sees it with the given rows and stride.
+func (n *node) storedColumns(rows, stride int) (starts [][]float64, step int) {
+	if n.rows > 0 && !n.shaped {
+		stride = 1
+	}
+	for data := n.data; len(data) > 0; data = data[rows*stride:] {
+		for i := range stride {
+			starts = append(starts, data[i:])
+		}
+	}
+	return starts, stride
 }

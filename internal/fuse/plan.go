@@ -29,7 +29,7 @@ func (b *Builder) Plan(outputs []Value) (*Plan, error) {
 		if v.node.echoesInput() {
 			outputs[i] = b.add(&node{form: Form{Kind: Reshape}, shape: v.shape, args: []Value{v}})
 		}
-		outputs[i].node.stored = true
+		outputs[i].node.stored, outputs[i].node.shaped = true, true
 	}
 	nodes := b.needed(outputs)
 	for _, n := range nodes {

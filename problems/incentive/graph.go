@@ -3,6 +3,7 @@ package incentive
 import (
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/ops"
@@ -102,9 +103,14 @@ func (r *response) importance(logLikelihoods, logDrawn *graph.Expr) *graph.Expr 
 
 // loss returns the objective before its cost.
 func (r *response) loss(weights *graph.Expr) *graph.Expr {
-	loss := r.Objective.Loss(Outcome{
-		Joint: ops.Mul(weights, r.priorColumn()), Policies: r.policies, Payments: r.x, Prior: graph.Const(r.priors),
-	})
+	joint := ops.Mul(weights, r.priorColumn())
+	if _, tuned := r.recursions.(fused); tuned && r.Objective == Entropy {
+		// Σᵢ P(i,y)·∇log P(i|y) is zero, so the first derivative may skip the logarithm. The tuned ops
+		// have no second one.
+		posterior := ops.Where(joint, ops.Div(joint, ops.Sum(joint, 0)), graph.Scalar(1))
+		return ops.Scale(ops.Sum(ops.Mul(joint, ops.StopGradient(ops.Log(posterior)))), -1/math.Ln2)
+	}
+	loss := r.Objective.Loss(Outcome{Joint: joint, Policies: r.policies, Payments: r.x, Prior: graph.Const(r.priors)})
 	if loss.Err() == nil && loss.Size() != 1 {
 		return graph.Errorf("the objective has shape %v, not one element", loss.Shape())
 	}
