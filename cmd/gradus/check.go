@@ -97,7 +97,7 @@ func (c *checks) result() *result {
 		}
 	}
 	fields := record{{"verdict", c.verdict()}, {"checks", rows}, {"notes", append([]string{}, c.notes...)}}
-	return &result{fields: append(fields, c.fields...), text: c.print}
+	return &result{fields: append(fields, c.fields...), text: c.print, figures: c.figures}
 }
 
 func (c *checks) print(w io.Writer) {

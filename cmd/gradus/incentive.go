@@ -1,13 +1,14 @@
 package main
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
+	"github.com/gradus-go/gradus/cmd/gradus/internal/report"
 	"github.com/gradus-go/gradus/problems/incentive"
 	"github.com/gradus-go/gradus/problems/scenario"
 	"github.com/gradus-go/gradus/solvers"
@@ -38,7 +39,8 @@ func (j incentiveJob) eval(x []float64, o *options) (*result, error) {
 		return nil, err
 	}
 	fields := append(record{{"x", x}, {"value", e.Value}, {"gradient", e.Gradient}}, j.describe(e)...)
-	return &result{fields: fields, text: func(w io.Writer) {
+	figures := func(page *report.Page) error { return j.figures(page, x, e, o.seed) }
+	return &result{fields: fields, figures: figures, text: func(w io.Writer) {
 		fmt.Fprintf(w, "payments\t%s\nvalue\t%.10g\ngradient\t%s\n", numbers(x), e.Value, numbers(e.Gradient))
 		fmt.Fprintf(w, "entropy\t%s bits, %s\ncost\t%.10g\n\n", j.entropy(e), j.basis(e), e.Cost)
 		j.printTypes(w, e)
@@ -66,7 +68,12 @@ func (j incentiveJob) solve(ctx context.Context, start []float64, o *options) (*
 	}
 	best.Value = after.Value
 	fields := slices.Concat(solved(best), j.describe(after), record{{"entropy_before", before.Entropy}})
-	return &result{fields: fields, text: func(w io.Writer) {
+	figures := func(page *report.Page) error {
+		err := errors.Join(j.figures(page, best.X, after, ^o.seed), j.drawProgress(page, watch.path(best), ^o.seed))
+		watch.convergence(page, best, "J")
+		return err
+	}
+	return &result{fields: fields, figures: figures, text: func(w io.Writer) {
 		printStatus(w, j.Name, best)
 		j.printPayments(w, best.X)
 		fmt.Fprintf(w, "\n\tunpaid\tpaid\nentropy (bits)\t%s\t%s\n", j.entropy(before), j.entropy(after))
@@ -123,12 +130,9 @@ func probabilities(p []float64) string {
 
 // printPayments lists the payments in order or, of many, the largest.
 func (j incentiveJob) printPayments(w io.Writer, x []float64) {
-	order := make([]int, len(x))
-	for k := range order {
-		order[k] = k
-	}
-	if len(x) > shown {
-		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(x[b], x[a]) })
+	order := rank(len(x), func(k int) float64 { return x[k] })
+	if len(x) <= shown {
+		slices.Sort(order)
 	}
 	fmt.Fprintln(w, "paid for\tamount")
 	for _, k := range order[:min(len(x), shown)] {

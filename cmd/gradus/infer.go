@@ -58,7 +58,7 @@ func (j incentiveJob) infer(x []float64, file string) (*result, error) {
 		return nil, err
 	}
 	types := j.typeNames()
-	return &result{fields: record{{"types", types}, {"posteriors", posteriors}}, text: func(w io.Writer) {
+	return &result{fields: record{{"types", types}, {"posteriors", posteriors}}, figures: posteriorFigure(types, posteriors), text: func(w io.Writer) {
 		fmt.Fprintf(w, "line\t%s\tmost probable\n", strings.Join(types, "\t"))
 		for k, p := range posteriors {
 			fmt.Fprintf(w, "%d\t%s\t%s\n", logged[k].Line, probabilities(p), types[floats.MaxIdx(p)])

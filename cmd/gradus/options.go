@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gradus-go/gradus/cmd/gradus/internal/report"
 	"github.com/gradus-go/gradus/internal/table"
 )
 
@@ -24,6 +25,7 @@ type options struct {
 	sets    []string
 	report  string
 	plots   string
+	page    *report.Page // of --report and --plots
 
 	route string
 	at    string // the point of --at or --start
@@ -42,8 +44,8 @@ func (o *options) addCommonFlags(root *cobra.Command) {
 	flags.IntVar(&o.threads, "threads", 0, "use `N` threads (default: all cores); results do not depend on it")
 	flags.StringArrayVar(&o.sets, "set", nil, "change a scenario's `key.path=value`; may be repeated")
 	flags.StringVar(&o.report, "report", "", "write a self-contained page to `FILE.html`")
-	flags.StringVar(&o.plots, "plots", "", "write the report's figures into `DIR`")
-	root.PersistentPreRunE = func(*cobra.Command, []string) error {
+	flags.StringVar(&o.plots, "plots", "", "write the report's figures into `DIR`, as SVG and PDF")
+	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
 		switch {
 		case o.samples < 0:
 			return fmt.Errorf("--samples is %d; it must be 0 or more", o.samples)
@@ -53,7 +55,8 @@ func (o *options) addCommonFlags(root *cobra.Command) {
 			o.samples = -1
 		}
 		runtime.GOMAXPROCS(o.threads) // 0 changes nothing
-		return nil
+		o.page = o.newPage(cmd, args)
+		return o.prepareFiles(args)
 	}
 }
 

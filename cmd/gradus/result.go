@@ -11,6 +11,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/gradus-go/gradus/cmd/gradus/internal/report"
 	"github.com/gradus-go/gradus/internal/table"
 )
 
@@ -18,6 +19,9 @@ import (
 type result struct {
 	fields record            // for --json, --out and sweeps
 	text   func(w io.Writer) // for a person; cells that end in tabs are aligned
+
+	// figures, if not nil, adds to the page of --report and --plots. It runs only if one is given.
+	figures func(*report.Page) error
 }
 
 // grace is how long interrupted work has to hand over its best result.
@@ -44,7 +48,7 @@ func (o *options) show(ctx context.Context, work func(context.Context) (*result,
 	if r == nil {
 		return err
 	}
-	return cmp.Or(o.write(r), err)
+	return cmp.Or(o.write(r), o.publish(r, err), err)
 }
 
 func (o *options) write(r *result) error {

@@ -86,7 +86,7 @@ func (o *options) settings(defaultStarts int, game bool) (*solvers.Settings, *wa
 			bar.Describe(fmt.Sprintf("start %d, step %d, residual %.1e", p.Start+1, p.Iteration, p.Residual))
 			_ = bar.Set(p.Start) // a bar that cannot be drawn stops nothing
 		}
-		if o.report != "" || o.plots != "" {
+		if o.draws() {
 			w.keep(p)
 		}
 	}
@@ -95,7 +95,7 @@ func (o *options) settings(defaultStarts int, game bool) (*solvers.Settings, *wa
 
 // keep stores a copy of an iterate. It thins out long runs and those of many variables.
 func (w *watch) keep(p solvers.Progress) {
-	dense := max(8, min(256, 1<<18/len(p.X)))
+	dense := max(8, min(256, 1<<18/max(1, len(p.X))))
 	if every := 1 << max(0, math.Ilogb(float64(p.Iteration+1)/float64(dense))+1); p.Iteration%every == 0 {
 		p.X = append([]float64(nil), p.X...)
 		w.runs[p.Start] = append(w.runs[p.Start], p)

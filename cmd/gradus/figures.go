@@ -1,0 +1,158 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gradus-go/gradus/cmd/gradus/internal/report"
+)
+
+// draws reports whether figures are wanted.
+func (o *options) draws() bool { return o.report != "" || o.plots != "" }
+
+// prepareFiles refuses, before any long work, an output that could not be written.
+func (o *options) prepareFiles(args []string) error {
+	if o.plots != "" {
+		if err := cmp.Or(os.MkdirAll(o.plots, 0o777), probe(o.plots)); err != nil {
+			return fmt.Errorf("--plots: cannot write into %s: %w", o.plots, cause(err))
+		}
+	}
+	for _, output := range [][2]string{{"--out", o.out}, {"--report", o.report}} {
+		if flag, path := output[0], output[1]; path != "" {
+			if err := writable(path, args); err != nil {
+				return fmt.Errorf("%s: cannot write %s: %w", flag, path, cause(err))
+			}
+		}
+	}
+	if o.report != "" && filepath.Clean(o.report) == filepath.Clean(o.out) {
+		return fmt.Errorf("--out and --report are both %s; give each a file of its own", o.out)
+	}
+	return nil
+}
+
+func writable(path string, inputs []string) error {
+	old, err := os.Stat(path)
+	if err != nil {
+		return probe(filepath.Dir(path))
+	}
+	for _, input := range inputs {
+		if info, err := os.Stat(input); err == nil && os.SameFile(old, info) {
+			return errors.New("it is the command's input")
+		}
+	}
+	switch {
+	case old.IsDir():
+		return errors.New("it is a folder")
+	case !old.Mode().IsRegular():
+		return nil // a pipe or a device is written in place
+	}
+	target, err := filepath.EvalSymlinks(path)
+	return cmp.Or(err, probe(filepath.Dir(target)))
+}
+
+// probe finds out whether a file can be made in dir.
+func probe(dir string) error {
+	f, err := os.CreateTemp(dir, ".gradus-")
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Close(), os.Remove(f.Name()))
+}
+
+// cause strips an error of its path, which may be a temporary one.
+func cause(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
+// newPage returns the page of a command before it has a result.
+func (o *options) newPage(cmd *cobra.Command, args []string) *report.Page {
+	page := &report.Page{Title: cmd.CommandPath(), Command: commandLine(os.Args[1:])}
+	if len(args) > 0 {
+		page.Title += " " + filepath.Base(args[0])
+	}
+	page.Set("version", version())
+	page.Set("seed", fmt.Sprint(o.seed))
+	for _, name := range []string{"route", "method", "step", "starts", "tolerance", "iterations", "policy", "runs", "set"} {
+		if flag := cmd.Flags().Lookup(name); flag != nil && (flag.Changed || name == "route") {
+			page.Set(name, flag.Value.String())
+		}
+	}
+	return page
+}
+
+// commandLine quotes arguments as a POSIX shell needs them.
+func commandLine(args []string) string {
+	plain, line := regexp.MustCompile(`^[\w./,:=+-]+$`), "gradus"
+	for _, arg := range args {
+		if !plain.MatchString(arg) {
+			arg = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+		}
+		line += " " + arg
+	}
+	return line
+}
+
+// publish writes the files of --report and --plots for a result and the error that came with it.
+func (o *options) publish(r *result, outcome error) error {
+	if !o.draws() {
+		return nil
+	}
+	page := o.page
+	var output strings.Builder
+	failures := r.writeText(&output)
+	page.Output = output.String()
+	if errors.Is(outcome, context.Canceled) {
+		page.Warnings = append(page.Warnings, "Interrupted: this is the result so far.")
+	} else if outcome != nil && !errors.As(outcome, new(quietExit)) {
+		page.Warnings = append(page.Warnings, outcome.Error())
+	}
+	if r.figures != nil {
+		if err := r.figures(page); err != nil {
+			failures = fmt.Errorf("some figures are missing: %w", err)
+			page.Warnings = append(page.Warnings, failures.Error())
+		}
+	}
+	if o.report != "" {
+		failures = errors.Join(failures, page.Save(o.report))
+	}
+	if o.plots != "" {
+		failures = errors.Join(failures, page.SaveFigures(o.plots))
+		if len(page.Figures) == 0 {
+			fmt.Fprintln(o.stderr, "gradus: --plots: this result has no figures")
+		}
+	}
+	return failures
+}
+
+// chart returns a panel with linear axes.
+func chart(title, x, y string, series ...report.Series) report.Chart {
+	return report.Chart{Title: title, X: report.Axis{Label: x}, Y: report.Axis{Label: y}, Series: series}
+}
+
+// logChart returns a panel whose y axis is logarithmic.
+func logChart(title, x, y string, series ...report.Series) report.Chart {
+	c := chart(title, x, y, series...)
+	c.Y.Log = true
+	return c
+}
+
+// each returns f of each item.
+func each[T, U any](items []T, f func(T) U) []U {
+	out := make([]U, len(items))
+	for i, item := range items {
+		out[i] = f(item)
+	}
+	return out
+}

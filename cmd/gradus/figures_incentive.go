@@ -1,0 +1,199 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/gradus-go/gradus/cmd/gradus/internal/report"
+	"github.com/gradus-go/gradus/problems/incentive"
+	"github.com/gradus-go/gradus/solvers"
+)
+
+// figures adds what can be drawn of the payments x, whose evaluation with the given seed is e.
+func (j incentiveJob) figures(page *report.Page, x []float64, e *incentive.Evaluation, seed uint64) error {
+	p := j.Incentive
+	states, actions, symbols := p.Followers[0].Dims()
+	page.Set("model", fmt.Sprintf("%d types, %d states, %d actions, %d symbols, %d payments", len(p.Followers), states, actions, symbols, len(x)))
+	page.Set("sequences", fmt.Sprintf("%d observations each; %s", p.Observations, j.basis(e)))
+	page.Set("temperature", fmt.Sprintf("%g; of the policy, %g", p.Temperature, cmp.Or(p.PolicyTemperature, p.Temperature)))
+	page.Set("cost", fmt.Sprintf("l1 %g, l2 %g, expected %g", p.Cost.L1, p.Cost.L2, p.Cost.Expected))
+	if p.Budget > 0 {
+		page.Set("budget", fmt.Sprint(p.Budget))
+	}
+	err := j.drawOccupancy(page, x)
+	j.drawConfusion(page, e)
+	if len(x) == 1 {
+		return errors.Join(err, j.drawLandscape(page, x[0], e, seed))
+	}
+	page.Add("payments", "The amount of each payment, in the scenario's order.",
+		chart("Payments", "payment", "amount", report.Series{Mark: report.Bars, Y: x}))
+	return err
+}
+
+// maxDrawnTypes is the most types whose occupancy is drawn.
+const maxDrawnTypes = 6
+
+func (j incentiveJob) drawOccupancy(page *report.Page, x []float64) error {
+	before, err := j.Incentive.Occupancy(make([]float64, len(x)))
+	if err != nil {
+		return err
+	}
+	after, err := j.Incentive.Occupancy(x)
+	if err != nil {
+		return err
+	}
+	const share = "share of time"
+	caption, types := "Where each type spends the observed steps, without and with the payments.", j.typeNames()
+	if len(types) > maxDrawnTypes {
+		caption += fmt.Sprintf(" These are the first %d of %d types.", maxDrawnTypes, len(types))
+		types = types[:maxDrawnTypes]
+	}
+	top := slices.Max(each(slices.Concat(before[:len(types)], after[:len(types)]), slices.Max))
+	var panels []report.Panel
+	for i, name := range types {
+		if j.Grid == nil {
+			panels = append(panels, chart(name, "state", share,
+				report.Series{Name: "unpaid", Mark: report.Bars, Y: before[i]}, report.Series{Name: "paid", Mark: report.Bars, Y: after[i]}))
+			continue
+		}
+		panels = append(panels, j.gridMap(name+", unpaid", share, before[i], top, nil), j.gridMap(name+", paid", share, after[i], top, x))
+	}
+	if j.Grid != nil {
+		caption += fmt.Sprintf(" Letters are the map's, and a cell's payment is its largest over the actions; at most the %d best paid cells are marked.", maxMarked)
+	}
+	page.Figures = append(page.Figures, report.Figure{Name: "occupancy", Caption: caption, Panels: panels, Columns: 2})
+	if j.Grid != nil && len(x) > maxMarked {
+		paid := j.paidCells(x)
+		page.Add("payment-map", "The largest payment in each cell.", j.gridMap("Payments", "amount", paid, slices.Max(paid), nil))
+	}
+	return nil
+}
+
+// maxMarked is the most cells whose payments are marked on a map.
+const maxMarked = 24
+
+// paidCells returns the largest payment in each state.
+func (j incentiveJob) paidCells(x []float64) []float64 {
+	rows, columns := j.Grid.Dims()
+	paid := make([]float64, rows*columns)
+	for k, amount := range x {
+		state := j.Incentive.Payments[k].State
+		paid[state] = max(paid[state], amount)
+	}
+	return paid
+}
+
+// gridMap shades the grid by a value for each state, and marks the payments x.
+func (j incentiveJob) gridMap(title, scale string, values []float64, top float64, x []float64) report.Map {
+	cells, sensors := make([]report.Cell, len(values)), j.Grid.SymbolNames()
+	for state, v := range values {
+		cell := report.Cell{Value: v, Wall: j.Grid.IsWall(state)}
+		if terrain := j.Grid.Terrain(state); terrain != '.' && !cell.Wall {
+			cell.Text = string(terrain)
+		}
+		if symbol := j.Grid.Symbol(state); symbol > 0 {
+			cell.Sensor = sensors[symbol]
+		}
+		cells[state] = cell
+	}
+	paid := j.paidCells(x)
+	for _, state := range rank(len(paid), func(s int) float64 { return paid[s] })[:min(len(paid), maxMarked)] {
+		if paid[state] > 0 {
+			cells[state].Paid = fmt.Sprintf("%.3g", paid[state])
+		}
+	}
+	_, columns := j.Grid.Dims()
+	return report.Map{
+		Title: title, X: report.Axis{Label: "column"}, Y: report.Axis{Label: "row"},
+		Columns: columns, Cells: cells, Scale: scale, Top: top,
+	}
+}
+
+func (j incentiveJob) drawConfusion(page *report.Page, e *incentive.Evaluation) {
+	types := j.typeNames()
+	cells := each(slices.Concat(e.PosteriorByType...), func(p float64) report.Cell {
+		return report.Cell{Value: p, Text: fmt.Sprintf("%.2f", p)}
+	})
+	page.Add("confusion", "What the leader believes under the payments, averaged over the sequences of each true type. Each row adds up to 1.",
+		report.Map{
+			Title: "Confusion matrix", X: report.Axis{Label: "believed type", Names: types}, Y: report.Axis{Label: "true type", Names: types},
+			Columns: len(types), Cells: cells, Scale: "mean posterior", Top: 1,
+		})
+}
+
+// drawLandscape draws J against the only payment, and marks its evaluation e at x.
+func (j incentiveJob) drawLandscape(page *report.Page, x float64, e *incentive.Evaluation, seed uint64) error {
+	payment := j.Incentive.Payments[0]
+	end := max(x, min(2*max(x, payment.Start, 2), payment.Max, cmp.Or(j.Incentive.Budget, math.Inf(1))))
+	amounts, found, err := survey(floats.Span(make([]float64, curvePoints), 0, end), func(amount float64) (*incentive.Evaluation, error) {
+		return j.Incentive.Evaluate([]float64{amount}, incentive.Autodiff, seed)
+	})
+	if err != nil {
+		return err
+	}
+	c := objectiveChart("payment for "+j.paymentName(0), amounts, found)
+	c.Series = append(c.Series, report.Series{Name: "this result", Mark: report.Points, X: []float64{x}, Y: []float64{e.Value}})
+	page.Add("landscape", "The objective J and the entropy H against the only payment.", c)
+	return nil
+}
+
+// objectiveChart draws J and H, the latter with its standard error if it is sampled.
+func objectiveChart(label string, x []float64, found []*incentive.Evaluation) report.Chart {
+	return chart("Objective and entropy", label, "J; H in bits",
+		report.Series{Name: "J", X: x, Y: each(found, func(e *incentive.Evaluation) float64 { return e.Value })},
+		report.Series{
+			Name: "H(type | y)", X: x, Y: each(found, func(e *incentive.Evaluation) float64 { return e.Entropy }),
+			Err: each(found, func(e *incentive.Evaluation) float64 { return e.EntropyStderr }),
+		})
+}
+
+// drawProgress evaluates some iterates of the best run again, and draws the paper's figure 3.
+func (j incentiveJob) drawProgress(page *report.Page, path []solvers.Progress, seed uint64) error {
+	reached, found, err := survey(path, func(p solvers.Progress) (*incentive.Evaluation, error) {
+		e, err := j.Incentive.Evaluate(p.X, incentive.Autodiff, seed)
+		if err == nil {
+			e.Gradient = nil // it may be large
+		}
+		return e, err
+	})
+	if err != nil {
+		return err
+	}
+	steps, last := each(reached, iteration), path[len(path)-1]
+	payments := chart("Payments", "iteration", "amount")
+	const most = 5
+	if len(last.X) > most {
+		payments.Title = fmt.Sprintf("The %d largest of %d payments", most, len(last.X))
+	}
+	for _, k := range rank(len(last.X), func(k int) float64 { return last.X[k] })[:min(len(last.X), most)] {
+		payments.Series = append(payments.Series,
+			report.Series{Name: j.paymentName(k), X: each(path, iteration), Y: each(path, func(p solvers.Progress) float64 { return p.X[k] })})
+	}
+	page.Add("progress", fmt.Sprintf("The objective J, the entropy H and the payments along the best run, which is that from start %d.", last.Start+1),
+		objectiveChart("iteration", steps, found), payments)
+
+	posterior := chart("Belief in the true type", "iteration", "mean posterior")
+	for i, name := range j.typeNames() {
+		posterior.Series = append(posterior.Series,
+			report.Series{Name: name, X: steps, Y: each(found, func(e *incentive.Evaluation) float64 { return e.PosteriorByType[i][i] })})
+	}
+	page.Add("posterior", "The probability that the leader gives each type when it is the true one, along the best run.", posterior)
+	return nil
+}
+
+// posteriorFigure returns the figures of infer.
+func posteriorFigure(types []string, posteriors [][]float64) func(*report.Page) error {
+	return func(page *report.Page) error {
+		c := chart("Posterior of each sequence", "sequence, from 0", "P(type | y)")
+		for i, name := range types {
+			c.Series = append(c.Series, report.Series{Name: name, Mark: report.Points, Y: each(posteriors, func(p []float64) float64 { return p[i] })})
+		}
+		page.Add("posteriors", "The probability of each type, given each logged sequence.", c)
+		return nil
+	}
+}
