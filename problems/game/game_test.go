@@ -75,6 +75,14 @@ func TestRoutesAgree(t *testing.T) {
 	}
 }
 
+func TestManyCentres(t *testing.T) {
+	g := scattered(4, 1)
+	many := g.Payoff.(game.Coverage)
+	many.Centres = must(model.Spiral(19, disc))
+	g.Payoff, g.Theta = many, floats.Span(make([]float64, 19), 1, 7)
+	near(t, "the pseudo-gradient", pseudoGradient(t, g, game.Analytic, g.Stage.Homes), pseudoGradient(t, g, game.Autodiff, g.Stage.Homes), 1e-11)
+}
+
 func TestCoincidentAgents(t *testing.T) {
 	for rule := range model.Rule(3) {
 		g := &game.Game{

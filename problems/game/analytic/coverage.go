@@ -21,11 +21,22 @@ func (c *coverage) own(grad []float64, n int, x, theta []float64) float64 {
 	clear(grad)
 	addAway(grad, -2*c.Tradeoff, x, home)
 	base, decay, threat := c.Score[0]-2*c.Score[1]*c.Spread*c.Spread, c.Score[1], c.Score[2]/c.Total
-	for k, size := range theta {
-		centre := chunk.Row(c.Centres, k, len(x))
-		s := logistic(base - decay*model.SquaredDistance(x, centre) + threat*size)
-		value += size * s
-		addAway(grad, -2*decay*size*s*(1-s), x, centre)
+	// Centres are taken a few at a time, so that their exponentials have a loop of their
+	// own, in which the processor overlaps them.
+	var odds [8]float64
+	for first := 0; first < len(theta); first += len(odds) {
+		sizes, centres := theta[first:min(first+len(odds), len(theta))], c.Centres[first*len(x):]
+		for k, size := range sizes {
+			odds[k] = decay*model.SquaredDistance(x, centres[k*len(x):]) - base - threat*size
+		}
+		for k := range sizes {
+			odds[k] = math.Exp(odds[k])
+		}
+		for k, size := range sizes {
+			s := 1 / (1 + odds[k])
+			value += size * s
+			addAway(grad, -2*decay*size*s*(1-s), x, centres[k*len(x):])
+		}
 	}
 	return value
 }
