@@ -27,7 +27,7 @@ func (b *benchmark) timings(report *bench.Report, variables int) *result {
 		{"routes", routes}, {"skipped", skipped}, {"verified", report.Verified}, {"verification", report.Verification},
 		{"variables", variables}, {"threads", runtime.GOMAXPROCS(0)},
 	}
-	return &result{fields: fields, text: func(w io.Writer) {
+	return &result{fields: fields, figures: routeFigures(report.Results), text: func(w io.Writer) {
 		if b.format == "go" {
 			b.printSamples(w, report)
 		} else {
@@ -98,7 +98,7 @@ func (b *benchmark) curves(s *bench.Scaling, sizes []int, how string) *result {
 		{"scale", b.axis}, {"resized_by", how}, {"sizes", sizes}, {"routes", routes}, {"crossovers", crossovers},
 		{"skipped", skipped}, {"verified", len(s.Unverified) == 0}, {"threads", runtime.GOMAXPROCS(0)},
 	}
-	return &result{fields: fields, text: func(w io.Writer) {
+	return &result{fields: fields, figures: scalingFigures(s, b.axis), text: func(w io.Writer) {
 		if b.format == "go" {
 			b.printPoints(w, s)
 		} else {

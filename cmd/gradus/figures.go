@@ -84,10 +84,13 @@ func (o *options) newPage(cmd *cobra.Command, args []string) *report.Page {
 	}
 	page.Set("version", version())
 	page.Set("seed", fmt.Sprint(o.seed))
-	for _, name := range []string{"route", "method", "step", "starts", "tolerance", "iterations", "policy", "runs", "set"} {
+	for _, name := range []string{"route", "method", "step", "starts", "tolerance", "iterations", "policy", "runs"} {
 		if flag := cmd.Flags().Lookup(name); flag != nil && (flag.Changed || name == "route") {
 			page.Set(name, flag.Value.String())
 		}
+	}
+	for _, set := range o.sets {
+		page.Set("set", set)
 	}
 	return page
 }

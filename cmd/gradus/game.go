@@ -133,7 +133,7 @@ func (j gameJob) eval(x []float64, o *options) (*result, error) {
 	}
 	norm := floats.Norm(s.gradient, 2)
 	fields := append(record{{"x", x}, {"value", s.value}, {"gradient", s.gradient}, {"gradient_norm", norm}}, s.fields()...)
-	return &result{fields: fields, text: func(w io.Writer) {
+	return &result{fields: fields, figures: pointFigures(g, x, s.gradient), text: func(w io.Writer) {
 		fmt.Fprintf(w, "agents\t%d, on %d edges\n", g.Stage.Network.Agents(), len(g.Stage.Network.Edges()))
 		fmt.Fprintf(w, "value\t%.10g, the %s (%v rule, λ = %g)\n", s.value, s.valueIs, g.Penalty.Rule, g.Penalty.Start)
 		fmt.Fprintf(w, "pseudo-gradient\t%s\nits norm\t%.10g\n", numbers(s.gradient), norm)
@@ -160,7 +160,8 @@ func (j gameJob) solve(ctx context.Context, start []float64, o *options) (*resul
 		return nil, errors.Join(solveErr, err)
 	}
 	e.Value = s.value
-	return &result{fields: append(solvedGame(e), s.fields()...), text: func(w io.Writer) {
+	figures := equilibriumFigures(g, game.Route(o.route), watch, e)
+	return &result{fields: append(solvedGame(e), s.fields()...), figures: figures, text: func(w io.Writer) {
 		printStatus(w, j.Name, &e.Result)
 		fmt.Fprintf(w, "actions\t%s\n", numbers(e.X))
 		printCertificate(w, e)

@@ -75,7 +75,7 @@ func (s sweeper) run(ctx context.Context) (*result, error) {
 	}
 	columns, unknown := s.columns(found)
 	fields := record{{"job", s.job}, {"keys", found.Keys}, {"seed", found.Seed}, {"rows", found.Rows}}
-	return &result{fields: fields, text: func(w io.Writer) {
+	return &result{fields: fields, figures: sweepFigures(found, columns), text: func(w io.Writer) {
 		// A fault in writing surfaces when w is flushed.
 		if s.csv {
 			_ = found.WriteCSV(w, columns)

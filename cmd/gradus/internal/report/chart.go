@@ -62,6 +62,9 @@ func (ch Chart) layout(key *legend) (vg.Point, func(draw.Canvas)) {
 		if s.Mark == Guide {
 			t.mark, t.pen.line = Line, guide(t.pen)
 		}
+		if s.Mark == Bars && s.Name == "" {
+			t.pen.colour = sky // against which error bars show
+		}
 		omitted += t.gather(s)
 		traces = append(traces, t)
 	}
@@ -171,9 +174,12 @@ func (t trace) Plot(c draw.Canvas, p *plot.Plot) {
 	for _, run := range t.runs {
 		var middle, low, high []vg.Point
 		for _, d := range run {
+			width, aside := 0.8/float64(t.slots), float64(t.slot)-float64(t.slots-1)/2
+			if t.mark == Points && t.x.Names != nil {
+				d.x += aside * min(width, 0.15)
+			}
 			if t.mark == Bars {
-				width := 0.8 / float64(t.slots)
-				d.x += width*(float64(t.slot)+0.5) - 0.4
+				d.x += aside * width
 				fill(c, t.pen.colour, vg.Rectangle{Min: at(d.x-0.46*width, 0), Max: at(d.x+0.46*width, d.y)})
 			}
 			middle, low, high = append(middle, at(d.x, d.y)), append(low, at(d.x, d.y-d.err)), append(high, at(d.x, d.y+d.err))

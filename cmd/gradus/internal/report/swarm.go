@@ -15,14 +15,14 @@ type Swarm struct {
 	X, Y    string // the labels of the axes
 	Agents  [][2]float64
 	Edges   [][2]int
-	Targets [][2]float64
+	Centres [][2]float64 // of the clusters that draw the agents
 	Extent  [][2]float64 // further points to keep in view, so that several panels share their axes
 }
 
 var (
-	edgeLine    = draw.LineStyle{Color: color.Gray{Y: 0xb0}, Width: 0.5}
-	agentGlyph  = draw.GlyphStyle{Color: blue, Radius: 2.4, Shape: draw.CircleGlyph{}}
-	targetGlyph = draw.GlyphStyle{Color: vermilion, Radius: 4.5, Shape: draw.PyramidGlyph{}}
+	edgeLine    = draw.LineStyle{Color: color.Gray{Y: 0x80}, Width: 0.7}
+	agentGlyph  = draw.GlyphStyle{Color: blue, Radius: 2, Shape: draw.CircleGlyph{}}
+	centreGlyph = draw.GlyphStyle{Color: vermilion, Radius: 4.5, Shape: draw.PyramidGlyph{}}
 )
 
 func (s Swarm) crowded() bool { return len(s.Agents) > maxShapes }
@@ -30,7 +30,7 @@ func (s Swarm) crowded() bool { return len(s.Agents) > maxShapes }
 func (s Swarm) layout(key *legend) (vg.Point, func(draw.Canvas)) {
 	x, y := newSpan(Axis{Label: s.X}), newSpan(Axis{Label: s.Y})
 	x.fractional, y.fractional = true, true
-	for _, point := range slices.Concat(s.Agents, s.Targets, s.Extent) {
+	for _, point := range slices.Concat(s.Agents, s.Centres, s.Extent) {
 		x.include(point[0])
 		y.include(point[1])
 	}
@@ -49,8 +49,8 @@ func (s Swarm) layout(key *legend) (vg.Point, func(draw.Canvas)) {
 	if len(s.Edges) > 0 {
 		key.add("edge", func(c draw.Canvas, _ pen) { Line.sample(c, pen{line: edgeLine}) })
 	}
-	if len(s.Targets) > 0 {
-		key.add("target", func(c draw.Canvas, _ pen) { c.DrawGlyph(targetGlyph, c.Center()) })
+	if len(s.Centres) > 0 {
+		key.add("centre of a cluster", func(c draw.Canvas, _ pen) { c.DrawGlyph(centreGlyph, c.Center()) })
 	}
 	p.Add(s)
 	// Both axes have one scale, unless that would leave the panel a sliver.
@@ -76,8 +76,8 @@ func (s Swarm) Plot(c draw.Canvas, p *plot.Plot) {
 		}
 		stroke(c, edgeLine, edges...)
 	}
-	for _, target := range s.Targets[:min(len(s.Targets), maxShapes)] {
-		c.DrawGlyph(targetGlyph, at(target))
+	for _, centre := range s.Centres[:min(len(s.Centres), maxShapes)] {
+		c.DrawGlyph(centreGlyph, at(centre))
 	}
 	for i := 0; i < len(s.Agents) && !s.crowded(); i++ {
 		c.DrawGlyph(agentGlyph, at(s.Agents[i]))

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"runtime"
+
+	"github.com/gradus-go/gradus/bench"
+	"github.com/gradus-go/gradus/cmd/gradus/internal/report"
+)
+
+const quartiles = " Points are medians, and bars reach half the distance between the quartiles to each side."
+
+func setMachine(page *report.Page) {
+	page.Set("machine", fmt.Sprintf("%s/%s, %d threads", runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0)))
+}
+
+// routeFigures returns the figures of bench.
+func routeFigures(results []bench.Result) func(*report.Page) error {
+	return func(page *report.Page) error {
+		if setMachine(page); len(results) == 0 {
+			return nil
+		}
+		timed := func(name string, timing func(bench.Result) bench.Timing) report.Series {
+			timings := each(results, timing)
+			return report.Series{
+				Name: name, Mark: report.Points, Y: each(timings, func(t bench.Timing) float64 { return t.Median }),
+				Err: each(timings, func(t bench.Timing) float64 { return (t.Q3 - t.Q1) / 2 }),
+			}
+		}
+		times := logChart("Time of a call", "route", "seconds",
+			timed("value and gradient", func(r bench.Result) bench.Timing { return r.WithGradient }),
+			timed("value", func(r bench.Result) bench.Timing { return r.ValueOnly }))
+		memory := chart("Peak memory", "route", "MB",
+			report.Series{Mark: report.Bars, Y: each(results, func(r bench.Result) float64 { return float64(r.PeakBytes) / 1e6 })})
+		times.X.Names = each(results, func(r bench.Result) string { return r.Name })
+		memory.X.Names = times.X.Names
+		page.Add("routes", "The cost of each route."+quartiles, times, memory)
+		return nil
+	}
+}
+
+// scalingFigures returns the figures of bench --scale.
+func scalingFigures(s *bench.Scaling, axis string) func(*report.Page) error {
+	return func(page *report.Page) error {
+		setMachine(page)
+		c := logChart("Value and gradient", axis, "seconds")
+		c.X.Log = true
+		for _, curve := range s.Curves {
+			series := report.Series{Name: curve.Route, Mark: report.Joined, X: curve.Sizes, Y: curve.Seconds}
+			for i := range curve.Sizes {
+				series.Err = append(series.Err, (curve.Q3[i]-curve.Q1[i])/2)
+			}
+			if !math.IsNaN(curve.Exponent) {
+				series.Name += fmt.Sprintf(", exponent %.2f", curve.Exponent)
+			}
+			if len(curve.Sizes) > 0 {
+				c.Series = append(c.Series, series)
+			}
+		}
+		page.Add("scaling", "The time of each route as the problem grows."+quartiles, c)
+		return nil
+	}
+}
