@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -56,7 +57,7 @@ func (r *race) enter(ctx context.Context, route Route) *entrant {
 	e.value.first = e.ask(ctx, request{}, 2*r.Limit)
 	warm := e.ask(ctx, request{}, r.Limit).total()
 	if cost := warm.Seconds() * valuesPerVariable * float64(len(r.X)); e.Differences && cost > r.Limit.Seconds() {
-		e.drop(fmt.Errorf("differences in %d variables would take about %.3g s a call, %w of %v", len(r.X), cost, ErrLimit, r.Limit))
+		e.drop(fmt.Errorf("differences in %d variables would take about %.0f s a call, %w of %v", len(r.X), math.Ceil(cost), ErrLimit, r.Limit))
 	}
 	compiling := min(r.Limit, 3*max(0, e.value.first.total()-warm)) // judged from the value's
 	e.both.first = e.ask(ctx, request{Gradient: true}, r.Limit+compiling)

@@ -170,9 +170,12 @@ func (b *benchmark) problem(j job, flags ...string) (p bench.Problem, err error)
 			p.Routes = append(p.Routes, route(name))
 		}
 	}
-	witnesses := []string{"autodiff"}
-	if j, ok := j.(incentiveJob); ok {
-		p.Sampled, witnesses = j.Incentive.Samples > 0, []string{"autodiff", "adjoint", "primitive"}
+	witnesses := []string{"autodiff"} // a script's own gradient is on trial, and no witness
+	switch j := j.(type) {
+	case incentiveJob:
+		p.Sampled, witnesses = j.Incentive.Samples > 0, append(witnesses, "adjoint", "primitive")
+	case gameJob:
+		witnesses = append(witnesses, "analytic")
 	}
 	for _, name := range witnesses {
 		if !wanted(name) && slices.Contains(j.routes(), name) {
