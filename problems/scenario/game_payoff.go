@@ -22,6 +22,7 @@ var gamePayoffs = []struct {
 	{"coverage", decodeCoverage},
 	{"engagement", decodeEngagement},
 	{"quadratic", decodeQuadratic},
+	{"payoff", decodeScriptPayoff},
 }
 
 func decodePayoff(root node, stage stageSpec) (spec payoffSpec) {

@@ -39,6 +39,9 @@ func decodeIncentive(s *Scenario, root node) {
 }
 
 func decodeObjective(n node) incentive.Objective {
+	if n.holdsScript() {
+		return decodeScriptObjective(n)
+	}
 	objectives := []incentive.Objective{incentive.Entropy, incentive.BayesError, incentive.Opacity}
 	return objectives[n.or("entropy").choice("entropy", "bayes-error", "opacity")]
 }

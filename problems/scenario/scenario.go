@@ -3,6 +3,7 @@
 // A scenario is YAML or JSON. Its key "kind" says whether it describes an
 // incentive problem or a game, and any table of numbers in it may be the name
 // of a .npy, .npz or .csv file. docs/scenarios.md lists every key.
+// A file whose name ends in .star is a [Script].
 //
 // [Load] refuses what it cannot be sure of, with the file, the line and the
 // cause, and suggests the nearest key for one that it does not know.
@@ -28,6 +29,8 @@ type Scenario struct {
 	Grid      *mdp.Grid // the world of Incentive, unless its model is tabular
 
 	Game *Game
+
+	Script *Script
 }
 
 // kinds holds the decoder for each value of the key "kind".
@@ -46,6 +49,8 @@ var kinds = []struct {
 // named by its index from 0, by its own key "name", or with all others by *:
 //
 //	scenario.Load("fire-rescue", "samples=2000", "types.fragile.slip=0.2")
+//
+// For a script it is name=value, and replaces a top-level assignment.
 //
 // Load is safe for concurrent use, and its results share nothing.
 func Load(name string, overrides ...string) (*Scenario, error) {
@@ -78,11 +83,18 @@ func open(name string) (source, error) {
 }
 
 func (src source) decode(overrides []string) (*Scenario, error) {
+	s := &Scenario{Name: strings.TrimSuffix(filepath.Base(src.file), filepath.Ext(src.file))}
+	if isScript(src.file) {
+		var err error
+		if s.Script, err = src.decodeScript(overrides); err != nil {
+			return nil, err
+		}
+		return s, nil
+	}
 	doc, err := parseDocument(src.file, src.data, src.folder, overrides)
 	if err != nil {
 		return nil, err
 	}
-	s := &Scenario{Name: strings.TrimSuffix(filepath.Base(src.file), filepath.Ext(src.file))}
 	names := make([]string, len(kinds))
 	for i, kind := range kinds {
 		names[i] = kind.name

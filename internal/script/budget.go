@@ -1,0 +1,133 @@
+package script
+
+import (
+	"fmt"
+	"slices"
+
+	"go.starlark.net/starlark"
+)
+
+// One budget bounds both time and memory, and ends a script at the same place on every machine.
+// An instruction of the interpreter is a step, and so is each item of a list, and each
+// bytesPerStep of a string or an array, that an operation makes or reads.
+const (
+	maxSteps     = 10_000_000
+	bytesPerStep = 64
+	stepsPerOp   = 100 // to build one tensor, or print one line
+	maxCallDepth = 1000
+	maxIntBits   = 4096
+	maxAxes      = 32
+)
+
+const vectorise = "vectorise, and write loops with scan"
+
+var (
+	errSteps = fmt.Errorf("the script is past the limit of %d steps, which counts the size of its lists, strings and arrays too: %s",
+		maxSteps, vectorise)
+	errRecursion = fmt.Errorf("calls are nested past the limit of %d: %s", maxCallDepth, vectorise)
+	errHugeInt   = fmt.Errorf("an integer is past the limit of %d bits: use floats", maxIntBits)
+)
+
+// spend takes steps from the budget. They are a float so that products cannot overflow.
+func (s *Script) spend(steps float64) error {
+	if float64(s.thread.Steps)+steps >= maxSteps {
+		return errSteps
+	}
+	s.thread.Steps += uint64(max(steps, 0))
+	return nil
+}
+
+// spendNumbers pays for an array of so many numbers.
+func (s *Script) spendNumbers(count float64) error { return s.spend(count * 8 / bytesPerStep) }
+
+// length returns the steps that copying v takes.
+func length(v starlark.Value) float64 {
+	switch v := v.(type) {
+	case starlark.String, starlark.Bytes:
+		return float64(starlark.Len(v)) / bytesPerStep
+	case starlark.Sequence:
+		return float64(v.Len())
+	}
+	return 0
+}
+
+// A survey walks through nested values, no further than the budget could pay for.
+type survey struct {
+	steps   float64
+	tensors bool // whether it met any
+}
+
+func surveyOf(values ...starlark.Value) (s survey) {
+	for _, v := range values {
+		s.add(v, 0)
+	}
+	return s
+}
+
+func (s *survey) add(v starlark.Value, depth int) {
+	if s.steps += length(v); depth > maxCallDepth {
+		s.steps = maxSteps
+	}
+	var inner starlark.Iterable
+	switch v := v.(type) {
+	case *tensor:
+		s.tensors = true
+	case *starlark.List, starlark.Tuple, *starlark.Set:
+		inner = v.(starlark.Iterable)
+	case *starlark.Dict:
+		for key, value := range v.Entries() {
+			if s.steps < maxSteps {
+				s.add(key, depth+1)
+				s.add(value, depth+1)
+			}
+		}
+	}
+	if inner != nil {
+		for item := range starlark.Elements(inner) {
+			if s.steps >= maxSteps {
+				return
+			}
+			s.add(item, depth+1)
+		}
+	}
+}
+
+// Starlark's own functions and methods, by what they cost if not the size of what they are given.
+var (
+	constantCost = []string{"append", "bool", "get", "len", "pop", "range", "setdefault", "type", "add"}
+	argumentCost = []string{"extend", "update"}
+	productCost  = []string{"format", "join", "replace"}
+	textSplitter = []string{"split", "rsplit", "splitlines", "elems", "elem_ords", "codepoints", "codepoint_ords"}
+)
+
+// callee returns f ready to be called: one of Starlark's own functions then pays for its work.
+func (s *Script) callee(f starlark.Value) (starlark.Value, error) {
+	if s.thread.CallStackDepth() > maxCallDepth {
+		return nil, errRecursion
+	}
+	b, ok := f.(*starlark.Builtin)
+	if !ok || slices.Contains(constantCost, b.Name()) {
+		return f, nil
+	}
+	return &native{b.Name(), func(args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+		if err := s.spend(callCost(b, args)); err != nil {
+			return nil, err
+		}
+		return b.CallInternal(s.thread, args, kwargs)
+	}}, nil
+}
+
+func callCost(b *starlark.Builtin, args starlark.Tuple) float64 {
+	given, held := surveyOf(args...).steps, length(b.Receiver())
+	switch name := b.Name(); {
+	case name == "print":
+		return given + stepsPerOp
+	case slices.Contains(argumentCost, name):
+		return given
+	case slices.Contains(productCost, name):
+		return given + held*(1+given*bytesPerStep)
+	case slices.Contains(textSplitter, name):
+		return held * bytesPerStep
+	}
+	return given + held
+}

@@ -1,0 +1,74 @@
+package script
+
+import (
+	"math"
+	"slices"
+
+	"github.com/gradus-go/gradus/graph"
+	"github.com/gradus-go/gradus/ops"
+)
+
+func init() {
+	define("soft_bellman", "transitions rewards discount temperature", numbers, softBellman)
+	define("operator_product", "transitions emissions initial sequences", numbers, operatorProduct)
+}
+
+func softBellman(c *call) *graph.Expr {
+	p, rewards := c.known(0), c.expr(1)
+	if len(p.shape) != 3 || p.shape[1] != p.shape[2] {
+		return c.fail("the transitions have shape %v, want [action][state][next state]", p.shape)
+	}
+	actions, states := p.shape[0], p.shape[1]
+	if slices.Equal(rewards.Shape(), graph.Shape{states}) {
+		rewards = ops.Broadcast(ops.Stack(1, rewards), states, actions)
+	}
+	if rewards.Err() == nil && !slices.Equal(rewards.Shape(), graph.Shape{states, actions}) {
+		return c.fail("transitions of shape %v, as [action][state][next state], need rewards of shape (%d, %d) or (%[2]d), not %[4]v",
+			p.shape, states, actions, rewards.Shape())
+	}
+	var entries []ops.Entry
+	for k, v := range p.data {
+		if action, state := k/states/states, k/states%states; v != 0 {
+			entries = append(entries, ops.Entry{Row: state*actions + action, Col: k % states, Value: v})
+		}
+	}
+	transitions, err := ops.NewSparse(states*actions, states, entries)
+	if err != nil {
+		return c.fail("%w", err)
+	}
+	c.check(c.spend(float64(len(entries))))
+	return ops.SoftBellman(transitions, rewards, c.number(2, math.NaN()), c.number(3, math.NaN()))
+}
+
+// operatorProduct drops the axis of sequences if it is given only one.
+func operatorProduct(c *call) *graph.Expr {
+	model := ops.HMM{Transitions: c.expr(0), Emissions: c.expr(1), Initial: c.expr(2)}
+	sequences := c.sequences(3)
+	if len(sequences.Shape()) == 1 {
+		return ops.Index(ops.OperatorProduct(model, ops.Stack(0, sequences)), -1, 0)
+	}
+	return ops.OperatorProduct(model, sequences)
+}
+
+// sequences returns an argument whose rows may differ in length, padded with −1.
+func (c *call) sequences(i int) *graph.Expr {
+	list, ok := asList(c.args[i])
+	if !ok || list.Len() == 0 || isNumber(list.Index(0)) || !c.check(c.spend(length(list))) {
+		return c.expr(i)
+	}
+	rows, longest := make([]*tensor, list.Len()), 0
+	for k := range rows {
+		if rows[k] = c.convert(i, list.Index(k)); rows[k].varies || len(rows[k].shape) != 1 {
+			return c.expr(i)
+		}
+		longest = max(longest, len(rows[k].data))
+	}
+	if !c.check(c.spendNumbers(float64(len(rows)) * float64(longest))) {
+		return graph.Scalar(0)
+	}
+	padded := slices.Repeat([]float64{-1}, len(rows)*longest)
+	for k, row := range rows {
+		copy(padded[k*longest:], row.data)
+	}
+	return graph.Const(padded, len(rows), longest)
+}

@@ -1,0 +1,243 @@
+package scenario
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/gradus-go/gradus/graph"
+	"github.com/gradus-go/gradus/internal/script"
+	"github.com/gradus-go/gradus/internal/table"
+	"github.com/gradus-go/gradus/ops"
+	"github.com/gradus-go/gradus/problems/game"
+	"github.com/gradus-go/gradus/solvers"
+)
+
+// Script is the problem that a .star file states, as graphs in the variable X.
+// It has an Objective or a Game. docs/scripts.md describes the language.
+type Script struct {
+	X      *graph.Expr // with the shape of the script's start
+	Start  []float64
+	Bounds solvers.Box
+
+	Objective   *graph.Expr   // to minimise; it has no axes
+	Game        *game.General // with the bounds and the constraints
+	Constraints []*graph.Expr // every element must be at most zero
+
+	// Gradient is the script's own derivation of the gradient, or of a game's pseudo-gradient, if it gives one.
+	Gradient *graph.Expr
+	// Terms and Constants name the objective's summands and the script's numbers, for diagnoses.
+	Terms     map[string]*graph.Expr
+	Constants map[string]float64
+}
+
+func isScript(file string) bool { return strings.EqualFold(filepath.Ext(file), ".star") }
+
+// run runs the top level of a script. It prints to standard error.
+func (src source) run(overrides []string) (*script.Script, error) {
+	text, err := table.Text(src.data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", src.file, err)
+	}
+	return script.Run(script.Source{File: src.file, Text: text, Tables: confined(src.folder), Output: os.Stderr, Overrides: overrides})
+}
+
+func confined(folder fs.FS) fs.FS {
+	if dir, ok := folder.(table.Dir); ok {
+		return script.Folder(dir)
+	}
+	return folder
+}
+
+// A scriptReader fills in a Script from the names that a file defines.
+type scriptReader struct {
+	*Script
+	file *script.Script
+}
+
+func (src source) decodeScript(overrides []string) (*Script, error) {
+	file, err := src.run(overrides)
+	if err != nil {
+		return nil, err
+	}
+	r := scriptReader{&Script{Constants: file.Numbers()}, file}
+	for _, read := range []func() error{r.kind, r.start, r.bounds, r.objective, r.constraints, r.costs, r.gradient, r.terms} {
+		if err := read(); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range []string{"start", "lower", "upper"} {
+		delete(r.Constants, name)
+	}
+	return r.Script, nil
+}
+
+// kind tells an objective from a game, and reads a game's players.
+func (r scriptReader) kind() error {
+	switch has := r.file.Has; {
+	case has("objective") && has("players") && has("cost"):
+		return r.file.Errorf("objective", "give objective(x), or players and cost(i, x), but not both")
+	case has("constraint") && !has("constraints"):
+		return r.file.Errorf("constraint", "constraint would be ignored: name it constraints")
+	case has("objective"):
+		return nil
+	case !has("players") || !has("cost"):
+		return r.file.Errorf("", "a script defines objective(x) or, for a game, players and cost(i, x)")
+	}
+	sizes, shape, err := r.file.Array("players")
+	if err != nil {
+		return err
+	}
+	invalid := func(n float64) bool { return n < 1 || n != math.Trunc(n) }
+	if len(shape) != 1 || len(sizes) == 0 || slices.ContainsFunc(sizes, invalid) || floats.Sum(sizes) > table.MaxNumbers {
+		return r.file.Errorf("players", "players lists how many variables each player owns, such as [2, 1], up to %d in all", table.MaxNumbers)
+	}
+	r.Game = new(game.General)
+	for _, n := range sizes {
+		r.Game.Players = append(r.Game.Players, int(n))
+	}
+	r.Start = make([]float64, int(floats.Sum(sizes)))
+	return nil
+}
+
+// start reads the start, which for a game is zero unless given.
+func (r scriptReader) start() error {
+	start, shape := r.Start, graph.Shape{len(r.Start)}
+	if r.file.Has("start") {
+		var err error
+		if start, shape, err = r.file.Array("start"); err != nil {
+			return err
+		}
+	}
+	if r.Game != nil && len(shape) == 0 {
+		start, shape = slices.Repeat(start, len(r.Start)), graph.Shape{len(r.Start)}
+	}
+	switch {
+	case len(start) == 0:
+		return r.file.Errorf("start", "give the first value of x, which sets its shape too, as in start = [1.0, 2.0]")
+	case r.Game != nil && len(start) != len(r.Start):
+		return r.file.Errorf("start", "start has shape %v, but the players own %d variables", shape, len(r.Start))
+	}
+	if err := (table.Table{Shape: shape, Data: start}).CheckFinite(); err != nil {
+		return r.file.Errorf("start", "start: %w", err)
+	}
+	r.Start, r.X = start, graph.Var("x", shape...)
+	return nil
+}
+
+func (r scriptReader) bounds() error {
+	lower, err := r.bound("lower")
+	upper, err2 := r.bound("upper")
+	if err := cmp.Or(err, err2); err != nil {
+		return err
+	}
+	r.Bounds = solvers.Box{Lower: lower, Upper: upper}
+	if err := r.Bounds.Project(slices.Clone(r.Start)); err != nil {
+		return r.file.Errorf("lower", "%w", err)
+	}
+	return nil
+}
+
+// bound returns one number, or one for each variable, from a list that broadcasts to x or is flat.
+func (r scriptReader) bound(name string) ([]float64, error) {
+	if !r.file.Has(name) {
+		return nil, nil
+	}
+	values, shape, err := r.file.Array(name)
+	if err != nil || len(values) == 1 || slices.Equal(shape, graph.Shape{len(r.Start)}) {
+		return values, err
+	}
+	if values, err = ops.Broadcast(graph.Const(values, shape...), r.X.Shape()...).Value(); err != nil {
+		return nil, r.file.Errorf(name, "%s has shape %v, which does not broadcast to the start's %v", name, shape, r.X.Shape())
+	}
+	return values, nil
+}
+
+func (r scriptReader) x() script.Arg { return script.Arg{Name: "x", Value: r.X} }
+
+// oneNumber returns what the named function gave, without axes.
+func oneNumber(file *script.Script, name string, e *graph.Expr) (*graph.Expr, error) {
+	if e.Size() != 1 {
+		return nil, file.Errorf(name, "%s returned shape %v, but must give one number: sum it", name, e.Shape())
+	}
+	return ops.Reshape(e), nil
+}
+
+func (r scriptReader) objective() (err error) {
+	if r.Game != nil {
+		return nil
+	}
+	if r.Objective, err = r.file.Call("objective", r.x()); err == nil {
+		r.Objective, err = oneNumber(r.file, "objective", r.Objective)
+	}
+	return err
+}
+
+func (r scriptReader) constraints() error {
+	if !r.file.Has("constraints") {
+		return nil
+	}
+	parts, err := r.file.CallParts("constraints", r.x())
+	for _, part := range parts {
+		r.Constraints = append(r.Constraints, part.Value)
+	}
+	return err
+}
+
+// costs completes a game. The script runs once, and its graphs are moved onto each x that the game asks about.
+func (r scriptReader) costs() error {
+	if r.Game == nil {
+		return nil
+	}
+	costs, err := r.file.CallEach("cost", len(r.Game.Players), r.X)
+	for i := 0; i < len(costs) && err == nil; i++ {
+		costs[i], err = oneNumber(r.file, "cost", costs[i])
+	}
+	variable, constraints := r.X, r.Constraints
+	onto := func(x *graph.Expr, exprs ...*graph.Expr) []*graph.Expr {
+		return graph.Substitute(exprs, []*graph.Expr{variable}, []*graph.Expr{ops.Reshape(x, variable.Shape()...)})
+	}
+	r.Game.Lower, r.Game.Upper = r.Bounds.Lower, r.Bounds.Upper
+	r.Game.Constraints = func(x *graph.Expr) []*graph.Expr { return onto(x, constraints...) }
+	r.Game.Cost = func(i int, x *graph.Expr) *graph.Expr {
+		if i < 0 || i >= len(costs) {
+			return graph.Errorf("there is no player %d", i)
+		}
+		return onto(x, costs[i])[0]
+	}
+	return err
+}
+
+func (r scriptReader) gradient() (err error) {
+	if !r.file.Has("gradient") {
+		return nil
+	}
+	if r.Gradient, err = r.file.Call("gradient", r.x()); err != nil {
+		return err
+	}
+	got, want := r.Gradient.Shape(), r.X.Shape()
+	if got.Size() != want.Size() || len(got) > 1 && len(want) > 1 && !slices.Equal(got, want) {
+		return r.file.Errorf("gradient", "gradient returned shape %v, but x has shape %v", got, want)
+	}
+	return nil
+}
+
+// terms leaves the name alone unless it is a function's, since a script may use it for data.
+func (r scriptReader) terms() error {
+	if r.Game != nil || !r.file.Defines("terms") {
+		return nil
+	}
+	parts, err := r.file.CallParts("terms", r.x())
+	r.Terms = map[string]*graph.Expr{}
+	for _, part := range parts {
+		r.Terms[part.Name] = ops.Sum(part.Value)
+	}
+	return err
+}
