@@ -25,7 +25,7 @@ func (r *race) verify(ctx context.Context) (verified bool, how string, err error
 	running := r.running()
 	switch {
 	case ctx.Err() != nil || len(running) == 0:
-		return false, "nothing was verified", nil
+		return false, "nothing was verified", ctx.Err()
 	case r.Unverified:
 		return false, "not verified, as asked", nil
 	}

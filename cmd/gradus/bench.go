@@ -152,7 +152,7 @@ func (b *benchmark) problem(j job, flags ...string) (p bench.Problem, err error)
 	if err != nil {
 		return p, err
 	}
-	flags = append(flags, fmt.Sprint("--seed=", b.seed), fmt.Sprint("--threads=", b.threads))
+	flags = append(flags, fmt.Sprint("--seed=", b.seed), fmt.Sprint("--threads=", b.threads), "--at="+b.at)
 	if b.samples >= 0 {
 		flags = append(flags, fmt.Sprint("--samples=", b.samples))
 	}
