@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -51,12 +52,24 @@ func (j scriptJob) routes() []string {
 	return []string{"autodiff", "analytic", "finite"}
 }
 
+// objective holds a game's other players at the first point that it is given.
 func (j scriptJob) objective(route string, _ uint64) (solvers.Objective, error) {
-	x, err := j.options.point(j)
-	if err != nil {
-		return nil, err
+	f, err := j.function(route, j.Start)
+	if err != nil || j.Game == nil {
+		return f, err
 	}
-	return j.function(route, x)
+	var first sync.Once
+	return func(grad, x []float64) (float64, error) {
+		first.Do(func() {
+			if !slices.Equal(x, j.Start) {
+				f, err = j.function(route, x)
+			}
+		})
+		if err != nil {
+			return 0, err
+		}
+		return f(grad, x)
+	}, nil
 }
 
 // function returns the objective, with its gradient by a route. For a game it returns the function

@@ -13,6 +13,7 @@ import (
 const (
 	maxSteps     = 10_000_000
 	bytesPerStep = 64
+	stepsPerCall = 5   // of the library
 	stepsPerOp   = 100 // to build one tensor, or print one line
 	maxCallDepth = 1000
 	maxIntBits   = 4096
@@ -43,6 +44,7 @@ func (s *Script) spendNumbers(count float64) error { return s.spend(count * 8 / 
 // length returns the steps that copying v takes.
 func length(v starlark.Value) float64 {
 	switch v := v.(type) {
+	case *tensor: // is shared, not copied
 	case starlark.String, starlark.Bytes:
 		return float64(starlark.Len(v)) / bytesPerStep
 	case starlark.Sequence:
@@ -68,27 +70,22 @@ func (s *survey) add(v starlark.Value, depth int) {
 	if s.steps += length(v); depth > maxCallDepth {
 		s.steps = maxSteps
 	}
-	var inner starlark.Iterable
 	switch v := v.(type) {
 	case *tensor:
 		s.tensors = true
-	case *starlark.List, starlark.Tuple, *starlark.Set:
-		inner = v.(starlark.Iterable)
 	case *starlark.Dict:
-		for key, value := range v.Entries() {
-			if s.steps < maxSteps {
-				s.add(key, depth+1)
-				s.add(value, depth+1)
-			}
+		s.addEach(starlark.Tuple(v.Keys()), depth)
+		for _, value := range v.Entries() {
+			s.addEach(starlark.Tuple{value}, depth)
 		}
+	case *starlark.List, starlark.Tuple:
+		s.addEach(v.(starlark.Indexable), depth)
 	}
-	if inner != nil {
-		for item := range starlark.Elements(inner) {
-			if s.steps >= maxSteps {
-				return
-			}
-			s.add(item, depth+1)
-		}
+}
+
+func (s *survey) addEach(list starlark.Indexable, depth int) {
+	for i := 0; i < list.Len() && s.steps < maxSteps; i++ {
+		s.add(list.Index(i), depth+1)
 	}
 }
 

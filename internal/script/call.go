@@ -109,8 +109,9 @@ func (s *Script) invoke(name string, args starlark.Tuple, kwargs []starlark.Tupl
 	f := library[name]
 	c := &call{Script: s, name: name, params: strings.Fields(f.params)}
 	if err := c.bind(args, kwargs); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w; it takes (%s)", err, strings.Join(c.params, ", "))
 	}
+	c.check(s.spend(stepsPerCall))
 	graph.At(s.site(), func() []*graph.Expr {
 		result = f.body(c)
 		return c.made

@@ -9,23 +9,36 @@ import (
 	"github.com/gradus-go/gradus/ops"
 )
 
-type (
-	unaryOp  = func(x *graph.Expr) *graph.Expr
-	binaryOp = func(a, b *graph.Expr) *graph.Expr
-)
+type binaryOp = func(a, b *graph.Expr) *graph.Expr
+
+// A unary function may have a plain form, which spares a graph for each number of a comprehension.
+type unary struct {
+	op    func(x *graph.Expr) *graph.Expr
+	plain func(x float64) float64
+}
+
+func (f unary) apply(c *call) starlark.Value {
+	if x, ok := starlark.AsFloat(c.args[0]); ok && f.plain != nil {
+		if y := f.plain(x); !math.IsNaN(y) {
+			return starlark.Float(y)
+		}
+	}
+	return c.wrap(f.op(c.expr(0)))
+}
 
 func init() {
-	for names, op := range map[string]unaryOp{
-		"exp": ops.Exp, "log": ops.Log, "log2": ops.Log2, "log1p": ops.Log1p, "sqrt": ops.Sqrt, "square": ops.Square,
-		"sin": ops.Sin, "cos": ops.Cos, "tanh": ops.Tanh, "sigmoid expit": ops.Sigmoid, "softplus": ops.Softplus,
-		"negative": ops.Neg, "stop_gradient": ops.StopGradient,
-		"log10": func(x *graph.Expr) *graph.Expr { return ops.Div(ops.Log(x), graph.Scalar(math.Ln10)) },
-		"tan":   func(x *graph.Expr) *graph.Expr { return ops.Div(ops.Sin(x), ops.Cos(x)) },
-		"sign": func(x *graph.Expr) *graph.Expr {
+	for names, f := range map[string]unary{
+		"exp": {ops.Exp, math.Exp}, "log": {ops.Log, math.Log}, "log2": {ops.Log2, math.Log2}, "log1p": {ops.Log1p, math.Log1p},
+		"sqrt": {ops.Sqrt, math.Sqrt}, "sin": {ops.Sin, math.Sin}, "cos": {ops.Cos, math.Cos}, "tanh": {ops.Tanh, math.Tanh},
+		"square": {op: ops.Square}, "sigmoid expit": {op: ops.Sigmoid}, "softplus": {op: ops.Softplus},
+		"negative": {op: ops.Neg}, "stop_gradient": {op: ops.StopGradient},
+		"log10": {op: func(x *graph.Expr) *graph.Expr { return ops.Div(ops.Log(x), graph.Scalar(math.Ln10)) }},
+		"tan":   {op: func(x *graph.Expr) *graph.Expr { return ops.Div(ops.Sin(x), ops.Cos(x)) }},
+		"sign": {op: func(x *graph.Expr) *graph.Expr {
 			return ops.Sub(ops.Greater(x, graph.Scalar(0)), ops.Less(x, graph.Scalar(0)))
-		},
+		}},
 	} {
-		define(names, "x", numbers, func(c *call) *graph.Expr { return op(c.expr(0)) })
+		defineValue(names, "x", numbers, f.apply)
 	}
 	defineBinary(numbers, map[string]binaryOp{
 		"add": ops.Add, "subtract": ops.Sub, "divide": ops.Div, "xlogy": ops.XLogY,

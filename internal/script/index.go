@@ -122,7 +122,7 @@ func (t *tensor) subscript(key starlark.Value) (starlark.Value, error) {
 	if !ok {
 		entries = starlark.Tuple{key}
 	}
-	for !t.varies && t.expr == nil && len(entries) > 0 && len(t.shape) > 0 { // spares a graph for each number read
+	for !t.varies && len(entries) > 0 && len(t.shape) > 0 { // spares a graph for each number read
 		i, err := asInt(entries[0])
 		k, inside := position(i, t.shape[0])
 		if err != nil || !inside || slices.ContainsFunc(entries, func(v starlark.Value) bool { return !isNumber(v) }) {
