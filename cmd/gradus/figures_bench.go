@@ -9,7 +9,7 @@ import (
 	"github.com/gradus-go/gradus/cmd/gradus/internal/report"
 )
 
-const quartiles = " Points are medians, and bars reach half the distance between the quartiles to each side."
+const quartiles = " Points are medians, and bars run between the quartiles."
 
 func setMachine(page *report.Page) {
 	page.Set("machine", fmt.Sprintf("%s/%s, %d threads", runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0)))
@@ -25,7 +25,8 @@ func routeFigures(results []bench.Result) func(*report.Page) error {
 			timings := each(results, timing)
 			return report.Series{
 				Name: name, Mark: report.Points, Y: each(timings, func(t bench.Timing) float64 { return t.Median }),
-				Err: each(timings, func(t bench.Timing) float64 { return (t.Q3 - t.Q1) / 2 }),
+				Low:  each(timings, func(t bench.Timing) float64 { return t.Q1 }),
+				High: each(timings, func(t bench.Timing) float64 { return t.Q3 }),
 			}
 		}
 		times := logChart("Time of a call", "route", "seconds",
@@ -47,10 +48,7 @@ func scalingFigures(s *bench.Scaling, axis string) func(*report.Page) error {
 		c := logChart("Value and gradient", axis, "seconds")
 		c.X.Log = true
 		for _, curve := range s.Curves {
-			series := report.Series{Name: curve.Route, Mark: report.Joined, X: curve.Sizes, Y: curve.Seconds}
-			for i := range curve.Sizes {
-				series.Err = append(series.Err, (curve.Q3[i]-curve.Q1[i])/2)
-			}
+			series := report.Series{Name: curve.Route, Mark: report.Joined, X: curve.Sizes, Y: curve.Seconds, Low: curve.Q1, High: curve.Q3}
 			if !math.IsNaN(curve.Exponent) {
 				series.Name += fmt.Sprintf(", exponent %.2f", curve.Exponent)
 			}

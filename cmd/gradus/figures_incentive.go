@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"image"
 	"math"
 	"slices"
 
@@ -27,11 +28,19 @@ func (j incentiveJob) figures(page *report.Page, x []float64, e *incentive.Evalu
 	}
 	err := j.drawOccupancy(page, x)
 	j.drawConfusion(page, e)
-	if len(x) == 1 {
+	switch {
+	case len(x) == 1:
 		return errors.Join(err, j.drawLandscape(page, x[0], e, seed))
+	case j.Grid != nil && len(x) > maxMarked:
+		paid := j.paidCells(x)
+		page.Add("payments", "The largest payment in each cell of the whole grid.", j.gridMap("Payments", "amount", paid, slices.Max(paid), nil))
+	default:
+		bars := chart("Payments", "paid for", "amount", report.Series{Mark: report.Bars, Y: x})
+		for k := 0; k < len(x) && len(x) <= shown; k++ {
+			bars.X.Names = append(bars.X.Names, j.paymentName(k))
+		}
+		page.Add("payments", "The amount of each payment, in the scenario's order.", bars)
 	}
-	page.Add("payments", "The amount of each payment, in the scenario's order.",
-		chart("Payments", "payment", "amount", report.Series{Mark: report.Bars, Y: x}))
 	return err
 }
 
@@ -53,7 +62,13 @@ func (j incentiveJob) drawOccupancy(page *report.Page, x []float64) error {
 		caption += fmt.Sprintf(" These are the first %d of %d types.", maxDrawnTypes, len(types))
 		types = types[:maxDrawnTypes]
 	}
-	top := slices.Max(each(slices.Concat(before[:len(types)], after[:len(types)]), slices.Max))
+	shares := slices.Concat(before[:len(types)], after[:len(types)])
+	top := slices.Max(each(shares, slices.Max))
+	var view image.Rectangle
+	if j.Grid != nil {
+		view = j.visited(shares, top)
+		caption += fmt.Sprintf(" Letters are the map's. The best paid cells, %d at most, are marked with their largest payment.", maxMarked)
+	}
 	var panels []report.Panel
 	for i, name := range types {
 		if j.Grid == nil {
@@ -61,17 +76,28 @@ func (j incentiveJob) drawOccupancy(page *report.Page, x []float64) error {
 				report.Series{Name: "unpaid", Mark: report.Bars, Y: before[i]}, report.Series{Name: "paid", Mark: report.Bars, Y: after[i]}))
 			continue
 		}
-		panels = append(panels, j.gridMap(name+", unpaid", share, before[i], top, nil), j.gridMap(name+", paid", share, after[i], top, x))
-	}
-	if j.Grid != nil {
-		caption += fmt.Sprintf(" Letters are the map's, and a cell's payment is its largest over the actions; at most the %d best paid cells are marked.", maxMarked)
+		panels = append(panels,
+			j.gridMap(name+", unpaid", share, before[i], top, nil).Crop(view), j.gridMap(name+", paid", share, after[i], top, x).Crop(view))
 	}
 	page.Figures = append(page.Figures, report.Figure{Name: "occupancy", Caption: caption, Panels: panels, Columns: 2})
-	if j.Grid != nil && len(x) > maxMarked {
-		paid := j.paidCells(x)
-		page.Add("payment-map", "The largest payment in each cell.", j.gridMap("Payments", "amount", paid, slices.Max(paid), nil))
-	}
 	return nil
+}
+
+// visited returns the columns and rows worth drawing: all of a small grid,
+// and of a large one those round the cells whose share would show.
+func (j incentiveJob) visited(shares [][]float64, top float64) (view image.Rectangle) {
+	rows, columns := j.Grid.Dims()
+	if max(rows, columns) <= 32 {
+		return image.Rect(0, 0, columns, rows)
+	}
+	for _, share := range shares {
+		for state, v := range share {
+			if row, column := j.Grid.Cell(state); v >= 1e-4*top {
+				view = view.Union(image.Rect(column-2, row-2, column+3, row+3))
+			}
+		}
+	}
+	return view
 }
 
 // maxMarked is the most cells whose payments are marked on a map.

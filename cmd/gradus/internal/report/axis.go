@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"math"
 	"strconv"
 	"strings"
@@ -125,7 +126,7 @@ func namedTicks(a *plot.Axis, names []string, room vg.Length) (ticks plot.Consta
 	}
 	for i := 0; i < len(names); i += stride {
 		label := fit(names[i], a.Tick.Label, width)
-		ticks = append(ticks, plot.Tick{Value: float64(i), Label: label + " "}) // an empty label is a minor tick
+		ticks = append(ticks, plot.Tick{Value: float64(i), Label: cmp.Or(label, " ")}) // an empty label is a minor tick
 		if across && a.Tick.Label.Width(label) > room*vg.Length(stride)/vg.Length(len(names)+1) {
 			a.Tick.Label.Rotation, a.Tick.Label.XAlign, a.Tick.Label.YAlign = math.Pi/5, text.XRight, text.YCenter
 		}

@@ -25,7 +25,19 @@ type Series struct {
 	Mark Mark
 	X    []float64 // nil means 0, 1, 2, …
 	Y    []float64
-	Err  []float64 // nil, or how far the error reaches on each side of Y
+
+	Err       []float64 // nil, or how far the error reaches on each side of Y
+	Low, High []float64 // in place of Err, the ends of a lopsided range
+}
+
+func (s Series) reach(i int) (low, high float64) {
+	switch {
+	case s.Low != nil:
+		return s.Low[i], s.High[i]
+	case s.Err != nil:
+		return s.Y[i] - s.Err[i], s.Y[i] + s.Err[i]
+	}
+	return s.Y[i], s.Y[i]
 }
 
 // A Mark is a way to draw a series.
@@ -110,8 +122,8 @@ type trace struct {
 }
 
 type datum struct {
-	x, y, err float64
-	run       int
+	x, y, low, high float64
+	run             int
 }
 
 // maxPoints is about the most points drawn of one series.
@@ -122,7 +134,7 @@ func (t *trace) gather(s Series) (omitted int) {
 	x, y := t.x, t.y
 	var data []datum
 	for i, v := range s.Y {
-		d := datum{x: float64(i), y: v, run: omitted}
+		d := datum{x: float64(i), y: v, low: v, high: v, run: omitted}
 		if s.X != nil {
 			d.x = s.X[i]
 		}
@@ -130,13 +142,13 @@ func (t *trace) gather(s Series) (omitted int) {
 			omitted++
 			continue
 		}
-		if s.Err != nil && s.Err[i] > 0 && y.holds(d.y+s.Err[i]) {
-			d.err = s.Err[i]
+		if low, high := s.reach(i); low <= v && v <= high && y.holds(high) {
+			d.low, d.high = low, high
 		}
 		x.include(d.x)
-		y.include(d.y, d.y-d.err, d.y+d.err)
-		if s.Mark == Bars {
-			x.include(d.x-1, d.x+1)
+		y.include(d.y, d.low, d.high)
+		if s.Mark == Bars && !x.Log {
+			x.lo, x.hi = min(x.lo, d.x-0.5), max(x.hi, d.x+0.5)
 			y.include(0)
 		}
 		data = append(data, d)
@@ -180,9 +192,10 @@ func (t trace) Plot(c draw.Canvas, p *plot.Plot) {
 			}
 			if t.mark == Bars {
 				d.x += aside * width
-				fill(c, t.pen.colour, vg.Rectangle{Min: at(d.x-0.46*width, 0), Max: at(d.x+0.46*width, d.y)})
+				half := vg.Point{X: max(0.4, toX(0.46*width)-toX(0))}
+				fill(c, t.pen.colour, vg.Rectangle{Min: at(d.x, 0).Sub(half), Max: at(d.x, d.y).Add(half)})
 			}
-			middle, low, high = append(middle, at(d.x, d.y)), append(low, at(d.x, d.y-d.err)), append(high, at(d.x, d.y+d.err))
+			middle, low, high = append(middle, at(d.x, d.y)), append(low, at(d.x, d.low)), append(high, at(d.x, d.high))
 		}
 		t.drawErrors(c, low, high)
 		if t.mark == Line || t.mark == Joined {

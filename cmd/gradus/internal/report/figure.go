@@ -41,7 +41,7 @@ func (f Figure) SVG() ([]byte, error) {
 
 // PDF returns the figure as a PDF file.
 func (f Figure) PDF() ([]byte, error) {
-	return f.render(func(w, h vg.Length) vg.CanvasWriterTo { return outlined{vgpdf.New(w, h)} })
+	return f.render(func(w, h vg.Length) vg.CanvasWriterTo { return pdfCanvas{vgpdf.New(w, h)} })
 }
 
 func (f Figure) render(newCanvas func(w, h vg.Length) vg.CanvasWriterTo) (content []byte, err error) {

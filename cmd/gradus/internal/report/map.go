@@ -1,6 +1,7 @@
 package report
 
 import (
+	"image"
 	"image/color"
 	"slices"
 
@@ -18,6 +19,19 @@ type Map struct {
 	Cells   []Cell // row by row from the top left
 	Scale   string // what the values are
 	Top     float64
+
+	corner image.Point // the column and row of the first cell
+}
+
+// Crop returns the part of a whole map within the given columns and rows, which keep their numbers.
+func (m Map) Crop(r image.Rectangle) Map {
+	r = r.Intersect(image.Rect(0, 0, m.Columns, m.rows()))
+	var cells []Cell
+	for row := r.Min.Y; row < r.Max.Y; row++ {
+		cells = append(cells, m.Cells[row*m.Columns:][r.Min.X:r.Max.X]...)
+	}
+	m.Cells, m.Columns, m.corner = cells, r.Dx(), r.Min
+	return m
 }
 
 // A Cell is one square of a map. Its words are drawn if there is room for them.
@@ -48,8 +62,8 @@ func (m Map) layout(key *legend) (vg.Point, func(draw.Canvas)) {
 	area := vg.Point{X: max(90, mapSide*vg.Length(m.Columns)/longest), Y: max(90, mapSide*vg.Length(m.rows())/longest)}
 
 	p := newPlot(m.Title, area.X+scaleWidth)
-	indexAxis(&p.X, m.X, m.Columns, area.X+20)
-	indexAxis(&p.Y, m.Y, m.rows(), area.Y+30)
+	indexAxis(&p.X, m.X, m.corner.X, m.Columns, area.X+20)
+	indexAxis(&p.Y, m.Y, m.corner.Y, m.rows(), area.Y+30)
 	p.Y.Scale = plot.InvertedScale{Normalizer: plot.LinearScale{}}
 	p.Add(m)
 	return framed(p, area, scaleWidth)
@@ -66,11 +80,9 @@ func framed(p *plot.Plot, area vg.Point, right vg.Length) (vg.Point, func(draw.C
 	}
 }
 
-func indexAxis(a *plot.Axis, axis Axis, n int, room vg.Length) {
-	s := newSpan(axis)
-	s.include(0, float64(n-1))
-	s.apply(a, room)
-	if a.Min, a.Max = -0.5, float64(n)-0.5; axis.Names == nil {
+func indexAxis(a *plot.Axis, axis Axis, first, n int, room vg.Length) {
+	newSpan(axis).apply(a, room)
+	if a.Min, a.Max = float64(first)-0.5, float64(first+n)-0.5; axis.Names == nil {
 		a.Tick.Marker = linearTicks(a.Min, a.Max, true)
 	}
 }
@@ -81,7 +93,7 @@ func (m Map) explain(key *legend) {
 	if slices.ContainsFunc(m.Cells, func(c Cell) bool { return c.Wall }) {
 		key.add("wall", func(c draw.Canvas, _ pen) { fill(c, wallColour, square(c).Rectangle) })
 	}
-	if slices.ContainsFunc(m.Cells, func(c Cell) bool { return c.Sensor != "" }) {
+	if len(m.sensorEdges(draw.Canvas{}, 0)) > 0 {
 		key.add("range of a sensor", func(c draw.Canvas, _ pen) { frame(square(c), sensorLine) })
 	}
 	if slices.ContainsFunc(m.Cells, func(c Cell) bool { return c.Paid != "" }) {
@@ -166,7 +178,7 @@ func (m Map) annotate(c draw.Canvas, cell Cell, side vg.Length) {
 	middle := c.Center()
 	switch {
 	case cell.Paid != "" && side < 25:
-		drawCoin(c, middle.Add(vg.Point{X: side / 4, Y: -side / 4}), max(2, side/5))
+		drawCoin(c, middle.Add(vg.Point{X: side / 4, Y: -side / 4}), max(1.5, side/5))
 	case cell.Paid != "":
 		small := style
 		small.Font.Size, small.XAlign = 7.5, text.XLeft
