@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"runtime"
 	"slices"
 
 	"gorgonia.org/gorgonia"
@@ -33,6 +34,8 @@ func newTape(plan *fuse.Plan) (*tape, error) {
 			return errMerged
 		}
 		t.machine = gorgonia.NewTapeMachine(l.graph)
+		// Its finalizer only serves CUDA, and would keep it for ever: the machine's ops lead back to it.
+		runtime.SetFinalizer(t.machine, nil)
 		return nil
 	})
 }
