@@ -150,9 +150,7 @@ func (t *tracer) compare(stage int, traces []*trace, f gradcheck.Func) *gradchec
 			addNote(r, "the %s differ", what)
 			return r
 		}
-		if floats.Norm(routes[0].Values, math.Inf(1))*t.tolerance > t.floor {
-			worst = max(worst, r.Worst)
-		}
+		worst = max(worst, t.worstAboveFloor(r, routes))
 		return nil
 	}
 	if failed := agree(values, t.stageShape(stage), "values"); failed != nil {
@@ -164,11 +162,16 @@ func (t *tracer) compare(stage int, traces []*trace, f gradcheck.Func) *gradchec
 		}
 	}
 	r := t.refereed(stage, slopes, f)
-	if r.Verdict == gradcheck.Pass && floats.Norm(slopes[0].Values, math.Inf(1))*t.tolerance <= t.floor {
-		r.Worst = min(r.Worst, t.floor) // a zero has no relative error
+	if r.Verdict == gradcheck.Pass {
+		r.Worst = max(t.worstAboveFloor(r, slopes), worst)
 	}
-	r.Worst = max(r.Worst, worst)
 	return r
+}
+
+// worstAboveFloor returns the error of routes that agree, measured against no less than the size at
+// which the floor takes over from the tolerance: a zero has no relative error.
+func (t *tracer) worstAboveFloor(r *gradcheck.Report, routes []gradcheck.Route) float64 {
+	return r.Worst * min(1, floats.Norm(routes[0].Values, math.Inf(1))*t.tolerance/t.floor)
 }
 
 // refereed compares slopes with differences. Where those cannot tell, routes that agree decide.
@@ -211,7 +214,7 @@ func (t *tracer) describe(stage int, r *gradcheck.Report) {
 	drawn := len(t.sample.logDrawn)
 	switch {
 	case stage == valueStage && t.directions != nil:
-		addNote(r, "at every stage, analytic and finite take %d seeded directions in place of %d payments", len(t.directions), len(t.x))
+		addNote(r, "at every stage, analytic and finite take seeded directions (%d) in place of %d payments", len(t.directions), len(t.x))
 	case stage == policyStage && t.tolerance > routeTolerance:
 		addNote(r, "rounding in Q*/τ allows the routes to differ by %.0e from here on", t.tolerance)
 	case stage == likelihoodStage || stage == posteriorStage:

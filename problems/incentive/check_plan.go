@@ -182,12 +182,14 @@ func (m *model) gain() float64 {
 	return 1 / (m.PolicyTemperature * (1 - slices.Max(m.discounts())))
 }
 
-// rounding returns what correct routes may differ by. The Bellman equation magnifies the rounding of Q*
-// by 1/(1 − γ), and a policy by 1/τ. A derivative that cancels to nothing keeps its terms' rounding.
+// rounding returns the relative and the absolute error that correct routes may differ by. A probability
+// inherits the rounding of Q*/τ, the Bellman equation magnifies that by 1/(1 − γ), and a derivative
+// that cancels to nothing keeps the rounding of its terms.
 func (m *model) rounding(largestQ float64) (tolerance, floor float64) {
 	const ulps = 8 * 0x1p-52
-	inPolicy := ulps * largestQ * m.gain() * max(1, m.PolicyTemperature/m.Temperature)
-	return min(max(routeTolerance, inPolicy), 1e-3), ulps * float64(m.Observations) * max(1, m.gain())
+	inherited := ulps * largestQ * m.gain() * max(1, m.PolicyTemperature/m.Temperature)
+	cancelled := ulps * float64(m.Observations) * max(1, m.gain())
+	return min(max(routeTolerance, inherited), 1e-3), max(cancelled, min(routeTolerance, 10*inherited))
 }
 
 func (c *checker) settings(shape []int) *gradcheck.Settings {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"runtime"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -126,8 +127,17 @@ func (t *tracer) byGraph(route Route, r *response, stages int) (tr *trace, err e
 			return nil, err
 		}
 		t.record(tr, stage, slices.Clone(out[1]), slices.Clone(out[0]))
+		release(t.model)
 	}
 	return tr, nil
+}
+
+// release collects a large model's finished program before the next is built. The collector would
+// otherwise let the heap double.
+func release(m *model) {
+	if m.sequenceWork() > 1e4 {
+		runtime.GC()
+	}
 }
 
 func (t *tracer) record(tr *trace, stage int, values, gradient []float64) {
@@ -151,6 +161,7 @@ func (t *tracer) adjoint() (*trace, error) {
 			return nil, err
 		}
 		t.record(tr, entropyStage+k, []float64{value}, gradient)
+		release(t.model)
 	}
 	return tr, nil
 }

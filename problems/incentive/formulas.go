@@ -57,7 +57,7 @@ func (m *model) formulas() (*analytic.Model, error) {
 
 // countSequences returns the number of terms in the exact sum, or an error if they are too many.
 func (m *model) countSequences() (int, error) {
-	count, _, err := ops.PossibleSequences(fused{m}.hmm(graph.Zeros(m.types, len(m.moves))), m.Observations)
+	count, _, err := ops.PossibleSequences(fused{m}.hmm(graph.Var("chains", m.types, len(m.moves))), m.Observations)
 	return count, explainExact(err)
 }
 
