@@ -161,6 +161,11 @@ func (t *tracer) compare(stage int, traces []*trace, f gradcheck.Func) *gradchec
 			return failed
 		}
 	}
+	if t.heavy() {
+		if failed := agree(slopes, nil, "derivatives"); failed != nil {
+			return failed
+		}
+	}
 	r := t.refereed(stage, slopes, f)
 	if r.Verdict == gradcheck.Pass {
 		r.Worst = max(t.worstAboveFloor(r, slopes), worst)
@@ -179,6 +184,9 @@ func (t *tracer) refereed(stage int, slopes []gradcheck.Route, f gradcheck.Func)
 	s := t.settings(nil)
 	if t.directions == nil {
 		s.Shape = t.shape()
+	}
+	if t.heavy() {
+		s.Tolerance = max(s.Tolerance, quickTolerance)
 	}
 	if stage == totalStage {
 		s.Terms = t.response.terms(t.frozenWeights())
@@ -221,6 +229,9 @@ func (t *tracer) describe(stage int, r *gradcheck.Report) {
 		addNote(r, "on %d drawn sequences", drawn)
 	case stage >= entropyStage && drawn < t.Samples:
 		addNote(r, "on %d drawn sequences in place of %d", drawn, t.Samples)
+	}
+	if stage == valueStage && t.heavy() {
+		addNote(r, "to save time, finite is held to %g", quickTolerance)
 	}
 	for _, reason := range t.omitted[stage] {
 		addNote(r, "%s", reason)

@@ -14,7 +14,10 @@ import (
 	"github.com/gradus-go/gradus/ops"
 )
 
-const routeTolerance = 1e-8
+const (
+	routeTolerance = 1e-8
+	quickTolerance = 1e-6 // for finite differences on a heavy problem
+)
 
 // A check's effort is set by counts of work and never by the clock, so that a seed fixes its result.
 const (
@@ -107,17 +110,22 @@ func (m *model) affordable(wanted int) int {
 // exactTerms returns the size of the table of joint probabilities.
 func (c *checker) exactTerms() float64 { return float64(c.types) * float64(c.count) }
 
+// heavy reports whether even one evaluation is slow.
+func (c *checker) heavy() bool {
+	return c.sweepWork() > maxSweepWork || c.Samples == 0 && c.exactTerms() > maxPrimitiveTerms
+}
+
 func (c *checker) chooseDirections() {
 	n := fewDirections
-	switch heavy := c.sweepWork() > maxSweepWork || c.Samples == 0 && c.exactTerms() > maxPrimitiveTerms; {
-	case heavy && len(c.x) > 1:
+	switch {
+	case c.heavy() && len(c.x) > 1:
 		n = 1
 	case len(c.x) <= maxAxes:
 		return
 	}
 	for range n {
 		v := c.randomUnit(len(c.x))
-		floats.Scale(1/floats.Norm(v, math.Inf(1)), v)
+		floats.Scale(0.1/floats.Norm(v, math.Inf(1)), v) // short, since all the payments move at once
 		c.directions = append(c.directions, v)
 	}
 }

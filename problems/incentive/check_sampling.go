@@ -56,13 +56,14 @@ func (c *checker) bias() ([]Stage, error) {
 	}
 	s := c.settings(c.shape())
 	s.Tolerance = claimTolerance
-	s.Draws = int(min(1000, max(20, 40*maxProductWork/(c.sequenceWork()*float64(small.Samples)+20*c.sweepWork()))))
+	bellmanWork := 300 * float64(c.types*len(c.moves))
+	s.Draws = int(min(1000, max(20, 40*maxProductWork/(c.sequenceWork()*float64(small.Samples)+bellmanWork))))
 	s.Absolute = c.gain() / float64(s.Draws*small.Samples) // the effect of an action too rare to be drawn
 	r := gradcheck.CheckBias(estimate, exact, s)
 	doubted := slices.ContainsFunc(r.Entries, func(e gradcheck.Entry) bool { return e.Verdict != gradcheck.Pass })
 	if r.Reason == gradcheck.Sampling && !doubted {
 		r.Verdict, r.Reason = gradcheck.Pass, ""
-		addNote(r, "no entry is biased, but the gradient is too near zero to bound a bias in scale")
+		addNote(r, "no entry shows a bias, but the gradient is too small beside its sampling error to bound one in scale")
 	}
 	r.Routes = []string{"sampled", "exact"}
 	return []Stage{{"sampling bias", "14", r}}, nil
@@ -134,7 +135,7 @@ func compareClaim(reference, claimed []float64, s *gradcheck.Settings) *gradchec
 	return gradcheck.Compare([]gradcheck.Route{{Name: "sampled", Values: reference}, {Name: "claimed", Values: claimed}}, s)
 }
 
-// exactlyOff reports whether a claim is its reference with one named mistake, to many digits.
+// exactlyOff reports whether a claim is its reference, negated or transposed, which no other draws would give.
 func exactlyOff(r *gradcheck.Report) bool {
 	return r.Diagnosis.Kind == gradcheck.FlippedSign || r.Diagnosis.Kind == gradcheck.Transposed
 }
@@ -181,7 +182,9 @@ func (c *checker) againstSpread(draws [][]float64, claimed []float64, s gradchec
 		addNote(r, "the claim is %.2g from the mean estimate, where sampling allows %.2g", distance, allowed)
 	default:
 		r.Verdict, r.Reason, r.Diagnosis, r.Entries = gradcheck.Inconclusive, gradcheck.Sampling, gradcheck.Diagnosis{}, nil
-		addNote(r, "the claim is within sampling error, which would hide an error in scale of %.2g%%", 100*math.Abs(margin/length))
+		if addNote(r, "the claim is within sampling error"); size > 0 {
+			addNote(r, "a mistake in scale below %.0f%% would go unseen", math.Ceil(100*math.Abs(margin/length)))
+		}
 	}
 	return r
 }

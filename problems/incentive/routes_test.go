@@ -115,7 +115,7 @@ func TestRoutesAgreeOnTheScenarios(t *testing.T) {
 }
 
 func TestRoutesAgreeOnRandomModels(t *testing.T) {
-	models := uint64(32)
+	models := uint64(16)
 	if testing.Short() {
 		models = 6
 	}

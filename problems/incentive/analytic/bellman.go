@@ -5,8 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/blas"
-	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/lapack/lapack64"
 	"gonum.org/v1/gonum/mat"
@@ -136,32 +134,46 @@ func (a *agent) average(policy, table []float64) []float64 {
 	return means
 }
 
-// A system is I − γP_π in LU form. mat.LU would do, but is several times slower on one vector.
+// A system is I − γP_π in LU form. Unlike mat.LU, it skips the zeros that a grid leaves at the ends of its rows.
 type system struct {
-	lu     blas64.General
-	pivots []int
+	lu         *mat.Dense
+	pivots     []int
+	first, end []int // of the rest of each row
 }
 
 func (a *agent) factorize(policy []float64) *system {
 	n := a.states
-	s := &system{mat.NewDense(n, n, nil).RawMatrix(), make([]int, n)}
+	s := &system{lu: mat.NewDense(n, n, nil), pivots: make([]int, n)}
 	for state := range n {
-		s.lu.Data[state*n+state] = 1
+		s.lu.Set(state, state, 1)
 	}
 	for _, t := range a.Transitions {
-		s.lu.Data[t.State*n+t.Next] -= a.Discount * policy[t.State*a.actions+t.Action] * t.Probability
+		s.lu.RawRowView(t.State)[t.Next] -= a.Discount * policy[t.State*a.actions+t.Action] * t.Probability
 	}
-	lapack64.Getrf(s.lu, s.pivots) // never singular, since γ < 1
+	lapack64.Getrf(s.lu.RawMatrix(), s.pivots) // never singular, since γ < 1
+	for k := range n {
+		row, first, end := s.lu.RawRowView(k), 0, n
+		for first < k && row[first] == 0 {
+			first++
+		}
+		for end > k+1 && row[end-1] == 0 {
+			end--
+		}
+		s.first, s.end = append(s.first, first), append(s.end, end)
+	}
 	return s
 }
 
 // solve overwrites b with the solution.
 func (s *system) solve(b []float64) {
-	for row, pivot := range s.pivots {
-		b[row], b[pivot] = b[pivot], b[row]
+	for k, pivot := range s.pivots {
+		b[k], b[pivot] = b[pivot], b[k]
 	}
-	n := len(b)
-	x := blas64.Vector{N: n, Data: b, Inc: 1}
-	blas64.Trsv(blas.NoTrans, blas64.Triangular{Uplo: blas.Lower, Diag: blas.Unit, N: n, Data: s.lu.Data, Stride: n}, x)
-	blas64.Trsv(blas.NoTrans, blas64.Triangular{Uplo: blas.Upper, Diag: blas.NonUnit, N: n, Data: s.lu.Data, Stride: n}, x)
+	for k, first := range s.first {
+		b[k] -= floats.Dot(s.lu.RawRowView(k)[first:k], b[first:k])
+	}
+	for k, end := range slices.Backward(s.end) {
+		row := s.lu.RawRowView(k)
+		b[k] = (b[k] - floats.Dot(row[k+1:end], b[k+1:end])) / row[k]
+	}
 }
