@@ -42,7 +42,7 @@ func (o *options) addCommonFlags(root *cobra.Command) {
 	flags.IntVar(&o.samples, "samples", 0, "draw `K` sequences for each evaluation; 0 sums over all (default: the scenario's)")
 	flags.Uint64Var(&o.seed, "seed", 1, "seed `N` of everything random")
 	flags.IntVar(&o.threads, "threads", 0, "use `N` threads (default: all cores); results do not depend on it")
-	flags.StringArrayVar(&o.sets, "set", nil, "change a scenario's `key.path=value`; may be repeated")
+	flags.StringArrayVar(&o.sets, "set", nil, "change a scenario's `key.path=value`, or a script's constant; may be repeated")
 	flags.StringVar(&o.report, "report", "", "write a self-contained page to `FILE.html`")
 	flags.StringVar(&o.plots, "plots", "", "write the report's figures into `DIR`, as SVG and PDF")
 	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
@@ -77,7 +77,8 @@ func (o *options) point(j job) ([]float64, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the given point: %w", err)
 	}
-	if k := slices.IndexFunc(x, func(v float64) bool { return math.IsNaN(v - v) }); k >= 0 {
+	_, takesMasks := j.(scriptJob) // as logsumexp does −∞
+	if k := slices.IndexFunc(x, func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) && !takesMasks }); k >= 0 {
 		return nil, fmt.Errorf("the given point: entry %d is %v", k, x[k])
 	}
 	return x, nil

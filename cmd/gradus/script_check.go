@@ -60,6 +60,9 @@ func (j scriptJob) check(ctx context.Context, x, claimed []float64, o *options) 
 		return nil, err
 	}
 	c.add("autodiff", gradcheck.CompareGradients(c.f, []gradcheck.Route{{Name: "autodiff", Values: c.autodiff}}, x, c.settings))
+	if c.verdict() == gradcheck.Fail {
+		c.notes = append(c.notes, "If the script uses stop_gradient, autodiff is meant to differ from finite differences.")
+	}
 	if j.Gradient != nil {
 		report, err := c.derivation()
 		if err != nil {

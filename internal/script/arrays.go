@@ -11,7 +11,7 @@ import (
 )
 
 func init() {
-	define("array asarray copy", "object dtype?", rearranged, func(c *call) *graph.Expr { return c.expr(0) })
+	define("array asarray copy", "object dtype?", rearranged, array)
 	define("reshape", "a *shape", rearranged, func(c *call) *graph.Expr { return ops.Reshape(c.expr(0), c.integers(1)...) })
 	define("transpose", "a *axes", rearranged, func(c *call) *graph.Expr { return ops.Transpose(c.expr(0), c.integers(1)...) })
 	define("ravel flatten", "a", rearranged, func(c *call) *graph.Expr { return ravel(c.expr(0)) })
@@ -37,6 +37,13 @@ func init() {
 	define("arange", "start stop? step?", numbers, arange)
 	define("linspace", "start stop num?", numbers, linspace)
 	defineValue("shape", "a", numbers, func(c *call) starlark.Value { return shapeTuple(c.expr(0).Shape()) })
+}
+
+func array(c *call) *graph.Expr {
+	if c.notMasks = c.given(1); c.given(1) && c.args[1] != starlark.Universe["float"] {
+		return c.fail("dtype can only be float; whole floats serve as positions, and a != 0 as a mask")
+	}
+	return c.expr(0)
 }
 
 func ravel(x *graph.Expr) *graph.Expr { return ops.Reshape(x, x.Size()) }

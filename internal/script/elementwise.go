@@ -56,7 +56,7 @@ func init() {
 		"logical_and":   func(a, b *graph.Expr) *graph.Expr { return not(ops.Add(not(a), not(b))) },
 		"logical_or":    func(a, b *graph.Expr) *graph.Expr { return not(ops.Mul(not(a), not(b))) },
 	})
-	define("where", "condition x y", numbers, func(c *call) *graph.Expr { return ops.Where(c.expr(0), c.expr(1), c.expr(2)) })
+	define("where", "condition x y", rearranged, func(c *call) *graph.Expr { return ops.Where(c.expr(0), c.expr(1), c.expr(2)) })
 	define("clip", "a min? max?", numbers, clip)
 	define("floor_divide", "a b", numbers, func(c *call) *graph.Expr { return floorDivide(c) })
 	define("mod", "a b", numbers, func(c *call) *graph.Expr { return ops.Sub(c.expr(0), ops.Mul(floorDivide(c), c.expr(1))) })

@@ -97,7 +97,8 @@ func scan(c *call) starlark.Value {
 	var outputs bundle
 	var output starlark.Value
 	last, ys := ops.Scan(func(packed, x *graph.Expr) (next, y *graph.Expr) {
-		var input, result starlark.Value = starlark.None, nil
+		var result starlark.Value
+		input := starlark.Value(starlark.None)
 		if c.given(2) {
 			input = inputs.unpack(x, symbolic)
 		}

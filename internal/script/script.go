@@ -90,9 +90,6 @@ func (s *Script) execute(file *syntax.File, predeclared starlark.StringDict) (gl
 		globals, err = program.Init(s.thread, predeclared)
 		return err
 	})
-	if err == nil {
-		globals.Freeze() // so that no call can change what the next one builds
-	}
 	return globals, err
 }
 

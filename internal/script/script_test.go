@@ -92,6 +92,7 @@ var programs = []struct {
 	{"return 0.5 * [2, 4] - [1, 1]", []float64{0, 1}},
 	{"return 2 * [x[0]] + [5]", []float64{1, 1, 5}},
 	{"return [max(x[0], 2), min(x[2], x[1], 7), max([4, -9], key=abs)]", []float64{2, 2, -9}},
+	{"return x[array([True, False], dtype=float)]", []float64{2, 1}},
 	{"return max(2, x)", []float64{2, 2, 3}},
 	{"return [[5, 6, 7][i] for i in arange(3)[::-1]]", []float64{7, 6, 5}},
 	{"return x if sqrt(2) > 1 and x != None and all(arange(3) < 3) else -x", []float64{1, 2, 3}},
@@ -152,7 +153,7 @@ var mistakes = map[string]string{
 	"x[0] > 1": "greater", "x[0] == 1": "where", "1 != x[0]": "where", "[x[0]] == [1]": "where", "x[0] in [1]": "where",
 	"1 if x[0] else 2": "where", "not x[0]": "where", "x[0] or 1": "where", "any(x)": "where", "bool(greater(x[0], 1))": "where",
 	"sorted(x)": "where", "{1: x[0]} == {1: 1}": "where", "1 if ones(2) else 2": "neither true nor false",
-	"max(x, 0)": "maximum(a, 0)", "norm(eye(2) * x[0], 2)": "only for vectors", "x ^ 2": "pow(a, b)", "x[0] % 2": "must be fixed",
+	"array(x, dtype=bool)": "only be float", "max(x, 0)": "maximum(a, 0)", "norm(eye(2) * x[0], 2)": "only for vectors", "x ^ 2": "pow(a, b)", "x[0] % 2": "must be fixed",
 	"softmax(x, axes=0)": "takes (x, axis)", "np.sum(x)": "no imports", "sum(v for v in x)": "brackets", "sume(x)": "sume", "1 +": "want",
 	"log(-x)": "Log produced NaN", "x + sqrt(-1)": "Sqrt produced NaN", "x.sun()": "did you mean .s",
 	"fixed_point(lambda z: 0.9 * z + x[0], 0, max_steps=4)": "0.6561", "fixed_point(lambda z: z[5], x)": "outside",
@@ -181,7 +182,6 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		"\ndef f(x):\n  sum(x)":                              "f.star:2: f returned None",
 		"f = 3":                                              "f.star:1: f must be a function",
 		"def f(x, y):\n  return x":                           "given only x",
-		"seen = []\ndef f(x):\n  seen.append(x)":             "f.star:3: append: cannot append to frozen",
 		"def g(a):\n  return a[7]\ndef f(x):\n  return g(x)": "f.star:2: subscript of shape (3): index 7 is outside an axis of length 3 (reached from line 4)",
 	} {
 		_, _, err := evaluate(source(text), 1, 2, 3)

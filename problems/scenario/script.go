@@ -124,9 +124,8 @@ func (r scriptReader) start() error {
 		return r.file.Errorf("start", "give the first value of x, which sets its shape too, as in start = [1.0, 2.0]")
 	case r.Game != nil && len(start) != len(r.Start):
 		return r.file.Errorf("start", "start has shape %v, but the players own %d variables", shape, len(r.Start))
-	}
-	if err := (table.Table{Shape: shape, Data: start}).CheckFinite(); err != nil {
-		return r.file.Errorf("start", "start: %w", err)
+	case floats.HasNaN(start):
+		return r.file.Errorf("start", "start holds NaN")
 	}
 	r.Start, r.X = start, graph.Var("x", shape...)
 	return nil
