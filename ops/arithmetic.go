@@ -62,7 +62,7 @@ func Pow(a, b *graph.Expr) *graph.Expr {
 // Abs returns |x|. Its slope at 0 is 0.
 func Abs(x *graph.Expr) *graph.Expr {
 	return each("Abs", kernel.Abs, func(p point) *graph.Expr {
-		return times(each("Sign", kernel.Sign).of(p.a), p.g)
+		return vanishingWith(p.g, times(each("Sign", kernel.Sign).of(p.a), p.g))
 	}).of(x)
 }
 

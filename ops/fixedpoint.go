@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/gradus-go/gradus/graph"
+	"github.com/gradus-go/gradus/internal/kernel"
 )
 
 // FixedPointSettings bound the iteration of FixedPoint, and that of its derivative.
@@ -86,12 +87,17 @@ func (f *fixedPoint) Kernel([]graph.Shape) graph.Kernel {
 		copy(in, args)
 		copy(z, args[0])
 		last, met, previous := f.maxSteps, false, math.Inf(1)
+		beganFinite := true // if not, NaN is no sign of divergence: it spreads, and the rest converges
 		for steps := 0; ; steps++ {
 			out, err := step.Run(in...)
 			if err != nil {
 				return err
 			}
+			if steps == 0 {
+				beganFinite = kernel.Finite(z) && kernel.Finite(out[0])
+			}
 			residual, size := distance(out[0], z)
+			diverged := math.IsNaN(residual) && beganFinite || math.IsInf(residual, 0) && previous < residual
 			copy(z, out[0])
 			clear(in[1:]) // the parameters stay loaded
 			in[0] = z
@@ -104,9 +110,7 @@ func (f *fixedPoint) Kernel([]graph.Shape) graph.Kernel {
 				return nil
 			case within && !met:
 				met, last = true, min(last, steps+steps/2+32)
-			case math.IsNaN(residual) && steps == 0:
-				return nil // a NaN came in, and the program will name its source
-			case !within && (steps >= f.maxSteps || math.IsNaN(residual) || math.IsInf(residual, 0) && previous < residual):
+			case !within && (steps >= f.maxSteps || diverged):
 				return &convergenceError{residual, previous, allowed, steps}
 			}
 			previous = residual
@@ -114,10 +118,11 @@ func (f *fixedPoint) Kernel([]graph.Shape) graph.Kernel {
 	}
 }
 
-// distance returns max|a − b| and the largest finite |a|. Equal infinities are no distance apart.
+// distance returns max|a − b| and the largest finite |a|. Equal infinities are no distance apart, nor
+// are two NaNs.
 func distance(a, b []float64) (apart, size float64) {
 	for i, v := range a {
-		if v != b[i] {
+		if cmp.Compare(v, b[i]) != 0 {
 			apart = max(apart, math.Abs(v-b[i]))
 		}
 		if m := math.Abs(v); m > size && m <= math.MaxFloat64 {

@@ -43,7 +43,7 @@ func MatMul(a, b *graph.Expr) *graph.Expr {
 // matmul multiplies two batches of matrices, either of which may be transposed.
 type matmul struct {
 	flipA, flipB bool
-	cotangent    int // which factor is one, counted from 1: its zeros give 0 even against NaN
+	skipA, skipB bool // the factor is a cotangent: its zeros give 0 even against NaN
 }
 
 func (matmul) String() string { return "MatMul" }
@@ -54,12 +54,13 @@ func (m matmul) Shape(args []graph.Shape) (graph.Shape, error) {
 
 func (m matmul) VJP(g, _ *graph.Expr, args []*graph.Expr, _ []bool) []*graph.Expr {
 	a, b := args[0], args[1]
-	forA, forB := graph.Apply(matmul{false, !m.flipB, 1}, g, b), graph.Apply(matmul{!m.flipA, false, 2}, a, g)
+	forA := graph.Apply(matmul{false, !m.flipB, true, m.skipB}, g, b)
+	forB := graph.Apply(matmul{!m.flipA, false, m.skipA, true}, a, g)
 	if m.flipA {
-		forA = graph.Apply(matmul{m.flipB, true, 2}, b, g)
+		forA = graph.Apply(matmul{m.flipB, true, m.skipB, true}, b, g)
 	}
 	if m.flipB {
-		forB = graph.Apply(matmul{true, m.flipA, 1}, g, a)
+		forB = graph.Apply(matmul{true, m.flipA, true, m.skipA}, g, a)
 	}
 	return []*graph.Expr{forA, forB}
 }
@@ -96,7 +97,7 @@ func (m matmul) Kernel(shapes []graph.Shape) graph.Kernel {
 		} else {
 			d, r = rowsOf(d.T(), first, block).T(), rowsOf(r.T(), first, block).T()
 		}
-		multiply(d, l, r)
+		kernel.Gemm(d, l, r, false)
 		m.skipZeros(d, l, r)
 	}
 	return func(result []float64, args [][]float64) error {
@@ -111,23 +112,9 @@ func rowsOf(m kernel.Matrix, first, count int) kernel.Matrix {
 	return m
 }
 
-// multiply sets dst to a·b. A product with one column is contiguous, and runs as a row.
-func multiply(dst, a, b kernel.Matrix) {
-	switch {
-	case dst.Cols == 1 && a.ColStride == 1:
-		for i := range dst.Rows {
-			dst.Data[i*dst.RowStride] = kernel.Dot(a.Data[i*a.RowStride:][:a.Cols], b.Data[:a.Cols])
-		}
-	case dst.Cols == 1:
-		kernel.Gemm(kernel.RowMajor(dst.Data[:dst.Rows], 1, dst.Rows), b.T(), a.T(), false)
-	default:
-		kernel.Gemm(dst, a, b, false)
-	}
-}
-
-// skipZeros works out the NaNs of dst = a·b again, without the terms whose cotangent is zero.
+// skipZeros works out the NaNs of dst = a·b again, without the terms in which a cotangent is zero.
 func (m matmul) skipZeros(dst, a, b kernel.Matrix) {
-	for i := 0; i < dst.Rows && m.cotangent != 0; i++ {
+	for i := 0; i < dst.Rows && (m.skipA || m.skipB); i++ {
 		row := dst.Data[i*dst.RowStride:][:dst.Cols]
 		if kernel.Finite(row) {
 			continue
@@ -135,9 +122,9 @@ func (m matmul) skipZeros(dst, a, b kernel.Matrix) {
 		for j := range row {
 			row[j] = 0
 			for k := range a.Cols {
-				factors := [2]float64{a.Data[i*a.RowStride+k*a.ColStride], b.Data[k*b.RowStride+j*b.ColStride]}
-				if factors[m.cotangent-1] != 0 {
-					row[j] += factors[0] * factors[1]
+				left, right := a.Data[i*a.RowStride+k*a.ColStride], b.Data[k*b.RowStride+j*b.ColStride]
+				if (left != 0 || !m.skipA) && (right != 0 || !m.skipB) {
+					row[j] += left * right
 				}
 			}
 		}

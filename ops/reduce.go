@@ -1,7 +1,6 @@
 package ops
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/gradus-go/gradus/graph"
@@ -20,10 +19,19 @@ func Mean(x *graph.Expr, axes ...int) *graph.Expr {
 }
 
 // Max returns the largest element along the axes, or along all. Ties share the gradient equally.
-func Max(x *graph.Expr, axes ...int) *graph.Expr { return along("Max", x, axes, maxTo) }
+func Max(x *graph.Expr, axes ...int) *graph.Expr { return largest("Max", x, axes) }
 
 // Min returns the smallest element along the axes, or along all. Ties share the gradient equally.
-func Min(x *graph.Expr, axes ...int) *graph.Expr { return Neg(along("Min", Neg(x), axes, maxTo)) }
+func Min(x *graph.Expr, axes ...int) *graph.Expr { return Neg(largest("Min", Neg(x), axes)) }
+
+func largest(op string, x *graph.Expr, axes []int) *graph.Expr {
+	return along(op, x, axes, func(x *graph.Expr, kept graph.Shape) *graph.Expr {
+		if x.Size() == 0 && kept.Size() > 0 {
+			return graph.Errorf("%s: shape %v has no element to choose", op, x.Shape())
+		}
+		return maxTo(x, kept)
+	})
+}
 
 // Prod multiplies along the axes, or along all. It never divides, so zeros have exact derivatives.
 func Prod(x *graph.Expr, axes ...int) *graph.Expr {
@@ -112,12 +120,7 @@ func (r reduction) String() string                         { return r.name }
 func (r reduction) Form() fuse.Form                        { return fuse.Form{Kind: fuse.Reduce, Code: r.code} }
 func (r reduction) Kernel(args []graph.Shape) graph.Kernel { return plain(r, args) }
 
-func (r reduction) Shape(args []graph.Shape) (graph.Shape, error) {
-	if r.code == kernel.Max && args[0].Size() == 0 && r.kept.Size() > 0 {
-		return nil, errors.New("there is no element to choose")
-	}
-	return r.kept, nil
-}
+func (r reduction) Shape([]graph.Shape) (graph.Shape, error) { return r.kept, nil }
 
 func (r reduction) VJP(g, y *graph.Expr, args []*graph.Expr, _ []bool) []*graph.Expr {
 	if r.code == kernel.Add {

@@ -88,8 +88,9 @@ func (b *Builder) Apply(f Form, shape []int, args ...Value) Value {
 		return b.applyMap(kernel.Copy, shape, args)
 	case f.Kind == Scatter && first.node.form.Kind == Map && first.node.form.Code == kernel.Neg:
 		// The two ends of an edge get opposite cotangents, which need be stored only once.
+		// Subtracting from 0 leaves +0 where nothing was sent.
 		positive := Value{first.node.args[0].node, first.shape}
-		return b.applyMap(kernel.Neg, shape, []Value{b.Apply(f, shape, positive)})
+		return b.applyMap(kernel.Sub, shape, []Value{b.Const([]float64{0}, nil), b.Apply(f, shape, positive)})
 	}
 	return b.merge(&node{form: f, shape: shape, args: args}, nil)
 }
