@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -9,6 +10,12 @@ import (
 // WriteDOT writes the program's expressions in Graphviz's DOT language. Inputs are boxes and outputs
 // have a double outline.
 func (p *Program) WriteDOT(w io.Writer) error {
+	if err := p.check(); err != nil {
+		return err
+	}
+	if w == nil {
+		return errors.New("WriteDOT needs a writer")
+	}
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "&", "&amp;", "\n", " ", "\r", " ")
 	var text strings.Builder
 	text.WriteString("digraph program {\n")

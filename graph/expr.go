@@ -111,7 +111,8 @@ func (e *Expr) Shape() Shape {
 // Size returns the number of elements.
 func (e *Expr) Size() int { return e.Shape().Size() }
 
-// Op returns the op that computes e, or nil for a variable or a constant.
+// Op returns the op that computes e, or nil for a variable or a constant. It fits only arguments
+// with the shapes of e's.
 func (e *Expr) Op() Op {
 	if e == nil {
 		return nil
@@ -160,7 +161,7 @@ func (e *Expr) String() string {
 func (e *Expr) label() string {
 	switch {
 	case e.op != nil:
-		return e.op.String()
+		return fmt.Sprint(e.op) // which survives a String that panics
 	case e.varies:
 		return e.name
 	}

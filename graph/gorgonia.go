@@ -2,9 +2,13 @@ package graph
 
 import (
 	"errors"
+	"slices"
+	"sync"
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
+
+	"github.com/gradus-go/gradus/internal/kernel"
 )
 
 // FromGorgonia wraps a float64 graph of gorgonia's own ops as an objective like that of [Objective].
@@ -13,7 +17,7 @@ import (
 //
 // The gradient is gorgonia's, faults included, so check it with package gradcheck.
 func FromGorgonia(loss *gorgonia.Node, vars ...*gorgonia.Node) (func(grad, x []float64) (float64, error), error) {
-	w := &wrapped{vars: vars}
+	w := &wrapped{vars: slices.Clone(vars)}
 	if err := recovered(func() error { return w.compile(loss) }); err != nil {
 		return nil, err
 	}
@@ -30,6 +34,7 @@ func FromGorgonia(loss *gorgonia.Node, vars ...*gorgonia.Node) (func(grad, x []f
 }
 
 type wrapped struct {
+	turn    sync.Mutex
 	vars    gorgonia.Nodes
 	size    int
 	machine gorgonia.VM
@@ -59,6 +64,8 @@ func (w *wrapped) compile(loss *gorgonia.Node) error {
 }
 
 func (w *wrapped) run(grad, x []float64) (float64, error) {
+	w.turn.Lock()
+	defer w.turn.Unlock()
 	for _, v := range w.vars {
 		shape := Shape(v.Shape())
 		var value any = x[0]
@@ -74,10 +81,14 @@ func (w *wrapped) run(grad, x []float64) (float64, error) {
 	if err := w.machine.RunAll(); err != nil {
 		return 0, err
 	}
+	loss, rest := elements(w.results[0]), grad
 	for _, result := range w.results[1:] {
-		grad = grad[copy(grad, elements(result)):]
+		rest = rest[copy(rest, elements(result)):]
 	}
-	return elements(w.results[0])[0], nil
+	if !kernel.Finite(loss) || !kernel.Finite(grad) {
+		return loss[0], &NonFiniteError{}
+	}
+	return loss[0], nil
 }
 
 func elements(v gorgonia.Value) []float64 {

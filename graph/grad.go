@@ -69,7 +69,7 @@ func checkVJP(ys, cotangents, wrt []*Expr) *Expr {
 // JVP returns (∂y/∂x)·v. It is the derivative of a VJP with respect to its cotangent, so every op
 // between x and y needs a second derivative.
 func JVP(y, x, v *Expr) *Expr {
-	if bad := failed(y, x, v); bad != nil {
+	if bad := checkDirection("JVP", y, x, v); bad != nil {
 		return bad
 	}
 	u := []*Expr{Var("cotangent", y.shape...)}
@@ -78,7 +78,20 @@ func JVP(y, x, v *Expr) *Expr {
 }
 
 // HVP returns the product of v with the Hessian of y, which has one element.
-func HVP(y, x, v *Expr) *Expr { return VJP(Grad(y, x), []*Expr{v}, []*Expr{x})[0] }
+func HVP(y, x, v *Expr) *Expr {
+	if bad := checkDirection("HVP", y, x, v); bad != nil {
+		return bad
+	}
+	return VJP(Grad(y, x), []*Expr{v}, []*Expr{x})[0]
+}
+
+func checkDirection(op string, y, x, v *Expr) *Expr {
+	bad := failed(y, x, v)
+	if bad == nil && !slices.Equal(x.shape, v.shape) {
+		return Errorf("%s: a direction of shape %v for variable %v", op, v.shape, x)
+	}
+	return bad
+}
 
 // pullBack returns the cotangents of e's wanted arguments. A derivative that is missing above e does
 // no harm to an argument whose own is zero, so the op is asked even then.

@@ -186,16 +186,25 @@ func TestNamesStayTextInDOT(t *testing.T) {
 	}
 }
 
+// BenchmarkCompile times differentiation, which is quadratic, apart from compilation.
 func BenchmarkCompile(b *testing.B) {
-	for _, nodes := range []int{1000, 10_000} {
-		b.Run(fmt.Sprint(nodes), func(b *testing.B) {
-			x := graph.Var("x")
-			y := x
-			for range nodes / 2 {
-				y = ops.Add(ops.Sin(y), x)
-			}
+	for _, nodes := range []int{100, 1000} {
+		x := graph.Var("x")
+		y := x
+		for range nodes / 2 {
+			y = ops.Add(ops.Sin(y), x)
+		}
+		outputs := append(graph.Grad(y, x), y)
+		b.Run(fmt.Sprint("Grad/", nodes), func(b *testing.B) {
 			for b.Loop() {
-				if _, err := graph.Objective(y, x); err != nil {
+				if err := graph.Grad(y, x)[0].Err(); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+		b.Run(fmt.Sprint("Compile/", nodes), func(b *testing.B) {
+			for b.Loop() {
+				if _, err := graph.Compile(exprs{x}, outputs); err != nil {
 					b.Fatal(err)
 				}
 			}

@@ -2,13 +2,14 @@ package graph
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 )
 
 // Objective compiles a loss of one element into the plain function that packages solvers and
 // gradcheck take. Its x holds the variables one after another, each row-major. It returns the loss,
 // and writes the gradient to grad unless that is nil. A NaN or infinite result is returned together
-// with a *NonFiniteError. The function serves one goroutine at a time.
+// with a *NonFiniteError. Calls from several goroutines take turns.
 func Objective(loss *Expr, vars ...*Expr) (func(grad, x []float64) (float64, error), error) {
 	if err := loss.Err(); err != nil {
 		return nil, err
@@ -20,12 +21,16 @@ func Objective(loss *Expr, vars ...*Expr) (func(grad, x []float64) (float64, err
 	if err != nil {
 		return nil, err
 	}
+	vars = slices.Clone(vars)
 	valueAlone := sync.OnceValues(func() (*Program, error) { return Compile(vars, []*Expr{loss}) })
 	size, inputs := 0, make([][]float64, len(vars))
 	for _, v := range vars {
 		size += v.Size()
 	}
+	var turn sync.Mutex
 	return func(grad, x []float64) (value float64, err error) {
+		turn.Lock()
+		defer turn.Unlock()
 		if err := checkLengths(grad, x, size); err != nil {
 			return 0, err
 		}

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -33,7 +34,15 @@ func Compile(inputs, outputs []*Expr) (*Program, error) {
 
 // CompileBody is Compile for the body of an op that loops. The program calls its kernels directly,
 // which saves the tape machine's fixed cost, and lets NaN and infinity pass without an error.
-func CompileBody(inputs, outputs []*Expr) (*Program, error) {
+func CompileBody(inputs, outputs []*Expr) (p *Program, err error) {
+	err = recovered(func() (err error) {
+		p, err = planned(inputs, outputs)
+		return err
+	})
+	return p, err
+}
+
+func planned(inputs, outputs []*Expr) (*Program, error) {
 	if bad := failed(slices.Concat(outputs, inputs)...); bad != nil {
 		return nil, bad.Err()
 	}
@@ -94,6 +103,9 @@ func (e *Expr) addTo(b *fuse.Builder, args []fuse.Value) fuse.Value {
 //
 // If an output holds NaN or infinity, Run returns the results together with a *NonFiniteError.
 func (p *Program) Run(inputs ...[]float64) ([][]float64, error) {
+	if err := p.check(); err != nil {
+		return nil, err
+	}
 	if len(inputs) != len(p.inputs) {
 		return nil, fmt.Errorf("%d inputs for a program that takes %d", len(inputs), len(p.inputs))
 	}
@@ -122,11 +134,21 @@ func (p *Program) Run(inputs ...[]float64) ([][]float64, error) {
 	return p.plan.Outputs, nil
 }
 
-func runSteps(steps []fuse.Step) error {
-	for i := range steps {
-		if err := steps[i].Run(); err != nil {
-			return err
-		}
+func (p *Program) check() error {
+	if p == nil || p.plan == nil {
+		return errors.New("the program was not made by Compile")
 	}
 	return nil
+}
+
+// runSteps lets no panic out: on the tape machine's own goroutine, one would end the process.
+func runSteps(steps []fuse.Step) error {
+	return recovered(func() error {
+		for i := range steps {
+			if err := steps[i].Run(); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }

@@ -2,7 +2,8 @@ package graph
 
 import "slices"
 
-// Substitute returns exprs with each from[i] replaced by to[i], which must have its shape.
+// Substitute returns exprs with each from[i] replaced by to[i], which must have its shape. Constants
+// cannot be replaced, since ops build their values in.
 func Substitute(exprs, from, to []*Expr) []*Expr {
 	if bad := failed(slices.Concat(exprs, from, to)...); bad != nil {
 		return repeat(bad, len(exprs))
@@ -12,6 +13,9 @@ func Substitute(exprs, from, to []*Expr) []*Expr {
 	}
 	replaced := map[*Expr]*Expr{}
 	for i, e := range from {
+		if !e.varies {
+			return repeat(Errorf("Substitute: %v is a constant: make it a variable to replace it", e), len(exprs))
+		}
 		if !slices.Equal(e.shape, to[i].shape) {
 			return repeat(Errorf("Substitute: %v cannot stand for %v", to[i], e), len(exprs))
 		}

@@ -63,8 +63,7 @@ func (t *tape) lower(l *lowering, steps []fuse.Step) error {
 		}
 		value := vector(batch[len(batch)-1].Buffer)
 		op, err := l.apply(&adapter{size: value.Size(), do: func() (gorgonia.Value, error) {
-			// This runs on the machine's own goroutine, where a panic would end the process.
-			t.err = recovered(func() error { return runSteps(batch) })
+			t.err = runSteps(batch)
 			return value, t.err
 		}}, children...)
 		if err != nil {
