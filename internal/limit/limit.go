@@ -10,12 +10,20 @@ import (
 // defaultMemory leaves room for the runtime under a 2 GB cap.
 const defaultMemory = 1 << 30
 
-// Memory returns the bytes that one job may ask for: 1 GiB, or GOMEMLIMIT where that is set.
+// Memory returns the bytes that one job may ask for: GOMEMLIMIT where that is set, and otherwise
+// 1 GiB, or less under a cap on the address space.
 func Memory() float64 {
 	if set := debug.SetMemoryLimit(-1); set != math.MaxInt64 {
 		return float64(set)
 	}
-	return defaultMemory
+	return within(addressSpace())
+}
+
+// within returns the budget under a cap on the address space. The runtime and its threads reserve
+// much of that without using it, and a job's estimates leave out garbage.
+func within(addresses float64) float64 {
+	const reserved, least = 3 << 29, 64 << 20
+	return max(least, min(defaultMemory, (addresses-reserved)/3))
 }
 
 // CheckMemory returns an error if what, which needs the given bytes, is past the budget.
