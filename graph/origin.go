@@ -23,7 +23,8 @@ func here() origin {
 	return origin{id: lastID.Add(1), callers: callers[:runtime.Callers(3, callers)]}
 }
 
-// where returns the file and line of the nearest caller outside graph and ops.
+// where returns the file and line of the nearest caller outside graph and ops. A line of one of
+// our own problems would tell its user nothing, so that gives the problem's name.
 func (e *Expr) where() string {
 	switch {
 	case e.forward != nil:
@@ -36,7 +37,11 @@ func (e *Expr) where() string {
 	for {
 		f, more := frames.Next()
 		inside := strings.HasPrefix(f.Function, module+"graph.") || strings.HasPrefix(f.Function, module+"ops.")
-		if !inside || strings.HasSuffix(f.File, "_test.go") || !more {
+		test := strings.HasSuffix(f.File, "_test.go")
+		if rest, ok := strings.CutPrefix(f.Function, module+"problems/"); ok && !test {
+			return "the " + rest[:strings.IndexAny(rest, "./")] + " model"
+		}
+		if !inside || test || !more {
 			return fmt.Sprintf("%s:%d", path.Base(f.File), f.Line)
 		}
 	}
