@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gradus-go/gradus/cmd/gradus/internal/report"
 	"github.com/gradus-go/gradus/problems/incentive"
@@ -48,14 +49,23 @@ func (j incentiveJob) eval(x []float64, o *options) (*result, error) {
 }
 
 func (j incentiveJob) solve(ctx context.Context, start []float64, o *options) (*result, error) {
-	settings, watch, err := o.settings(incentive.DefaultStarts, false)
+	settings, watch, err := o.settings(j.Incentive.DefaultStarts(), false)
 	if err != nil {
 		return nil, err
 	}
+	began := time.Now()
 	best, solveErr := j.Incentive.Solve(ctx, start, incentive.Route(o.route), settings)
 	watch.done()
 	if best == nil {
 		return nil, solveErr
+	}
+	if ctx.Err() != nil && time.Since(began) > time.Duration(best.Evaluations)*grace/30 {
+		// Evaluations are too slow to describe the point before an interrupted command must end.
+		return &result{fields: solved(best), text: func(w io.Writer) {
+			printStatus(w, j.Name, best)
+			j.printPayments(w, best.X)
+			fmt.Fprintf(w, "\nJ\t%.6f\n", best.Value)
+		}}, solveErr
 	}
 	// Another seed, so that a sampled solve is described on sequences that it has not seen.
 	before, err := j.Incentive.Evaluate(make([]float64, len(start)), incentive.Autodiff, ^o.seed)

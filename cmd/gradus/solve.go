@@ -41,7 +41,7 @@ func solveCommand(o *options) *cobra.Command {
 
 func (o *options) addSolveFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.IntVar(&o.starts, "starts", 0, "try `N` starting points, the given one first (default: 8 for incentives, else 1)")
+	flags.IntVar(&o.starts, "starts", 0, "try `N` starting points, the given one first (default: 8 to 64 for incentives, else 1)")
 	flags.StringVar(&o.method, "method", "", "use method `M`: lbfgs, gradient or adam; for games, newton or extragradient")
 	flags.Float64Var(&o.step, "step", 0, "the step `T` of gradient or adam (default: a line search, and 0.1)")
 	flags.Float64Var(&o.tolerance, "tolerance", 0, "the `residual` at which to stop (default: 1e-9, or 1e-3 with samples)")

@@ -5,17 +5,15 @@ import (
 	"context"
 	"math"
 
-	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
-
 	"github.com/gradus-go/gradus/solvers"
 )
 
-// DefaultStarts is how many starting points Solve tries unless told otherwise. J has local minima.
-const DefaultStarts = 8
+// flat is the residual that counts as zero, unless the settings give a Tolerance.
+const flat = 1e-9
 
 // These are mixed into the seed, so that no sample serves twice.
 const (
+	scoutSeed   = 0x165667b19e3779f9
 	rankingSeed = 0x9e3779b97f4a7c15
 	finalSeed   = 0xc2b2ae3d27d4eb4f
 )
@@ -41,24 +39,30 @@ func (p *Problem) Solve(ctx context.Context, start []float64, route Route, setti
 	if err != nil {
 		return nil, err
 	}
-	s.Set, s.Sampled, s.Starts = m.feasible(), m.Samples > 0, cmp.Or(s.Starts, DefaultStarts)
-	if s.Restart == nil {
-		s.Restart = m.restart
-	}
-	if !s.Sampled {
-		return solvers.Minimize(ctx, f, start, &s)
-	}
-
 	score, err := m.keyed(Autodiff)
 	if err != nil {
 		return nil, err
 	}
-	if s.Score == nil {
+	s.Set, s.Sampled, s.Starts = m.feasible(), m.Samples > 0, cmp.Or(s.Starts, p.DefaultStarts())
+	scout := m.newScout(score, s.Starts, s.Seed^scoutSeed)
+	if s.Restart == nil {
+		s.Restart = func(x []float64, best float64) { scout.restart(ctx, x, best) }
+	}
+	if s.Sampled && s.Score == nil {
 		s.Score = func(x []float64) (float64, error) { return mean(score, x, s.Seed^rankingSeed) }
 	}
-	best, err := solvers.Minimize(ctx, f, start, &s)
+	best, err := solvers.Minimize(ctx, scout.watch(f), start, &s)
 	if best == nil {
 		return nil, err
+	}
+	best.Evaluations += scout.evaluations
+	if _, builtIn := m.Objective.(Measure); builtIn && best.Status == solvers.Stalled && best.Residual <= cmp.Or(s.Tolerance, flat) {
+		// Where policies saturate, J is level and x is not determined. A solver cannot tell that from
+		// a function in tiny units, but a Measure is of order 1.
+		best.Status, err = solvers.Converged, nil
+	}
+	if !s.Sampled || ctx.Err() != nil {
+		return best, err
 	}
 	var scoreErr error
 	best.Value, scoreErr = mean(score, best.X, s.Seed^finalSeed)
@@ -88,35 +92,4 @@ func (m *model) feasible() solvers.Set {
 		return solvers.Budget{Caps: caps, Total: m.Budget}
 	}
 	return solvers.Box{Lower: []float64{0}, Upper: caps}
-}
-
-// restart turns a point of the unit cube into payments. A Measure is never negative, so no x that
-// costs more than the best J can be optimal. Payments far above the rewards only saturate the
-// policies, where the gradient vanishes, so small ones are drawn more often.
-func (m *model) restart(x []float64, best float64) {
-	if _, bounded := m.Objective.(Measure); !bounded || !(best > 0) {
-		best = math.Inf(1)
-	}
-	reach := min(affordable(m.Cost.L1, m.Cost.L2, best), cmp.Or(m.Budget, math.Inf(1)), 10*m.rewardScale())
-	for i, payment := range m.Payments {
-		x[i] *= x[i] * min(reach, payment.Max)
-	}
-	floats.Scale(min(1, affordable(m.Cost.L1*floats.Sum(x), m.Cost.L2*floats.Dot(x, x), best)), x)
-}
-
-// affordable returns the t ≥ 0 at which l1·t + l2·t² = cost.
-func affordable(l1, l2, cost float64) float64 {
-	if math.IsInf(cost, 1) {
-		return cost
-	}
-	return 2 * cost / (l1 + math.Sqrt(l1*l1+4*l2*cost))
-}
-
-// rewardScale is the size of a payment that can change a follower's mind.
-func (m *model) rewardScale() float64 {
-	scale := max(m.Temperature, m.PolicyTemperature)
-	for _, f := range m.Followers {
-		scale = max(scale, mat.Max(f.Rewards)-mat.Min(f.Rewards))
-	}
-	return scale
 }
