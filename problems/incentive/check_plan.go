@@ -220,6 +220,9 @@ func (r *response) terms(weights *graph.Expr) map[string]gradcheck.Func {
 			terms[name] = r.function(r.of(r.with(func(p *Problem) { p.Cost = cost })).cost())
 		}
 	}
+	if len(terms) > 2 { // several costs are as easily forgotten together
+		terms["cost"] = r.function(r.cost())
+	}
 	return terms
 }
 

@@ -132,3 +132,18 @@ func TestCheckStopsAndRefuses(t *testing.T) {
 		t.Error("a claim of the wrong length was judged")
 	}
 }
+
+func TestCheckNamesBothCostsMissingTogether(t *testing.T) {
+	free := load(t, "three-types", "cost=null")
+	e, err := free.Evaluate(free.Start(), incentive.Autodiff, 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	stages, err := load(t, "three-types").Check(t.Context(), free.Start(), &incentive.CheckSettings{Claimed: e.Gradient})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := stages[0].Report.String(); !strings.Contains(got, `"cost" is missing`) {
+		t.Error(got)
+	}
+}
