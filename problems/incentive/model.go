@@ -3,6 +3,7 @@ package incentive
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/gradus-go/gradus/graph"
@@ -29,6 +30,9 @@ type model struct {
 func newModel(p *Problem) (*model, error) {
 	if p == nil {
 		return nil, errors.New("the problem is nil")
+	}
+	if err := checkSize(p.Followers); err != nil {
+		return nil, err
 	}
 	followers, err := mdp.Normalize(p.Followers)
 	if err != nil {
@@ -58,6 +62,18 @@ func newModel(p *Problem) (*model, error) {
 		err = m.checkSampling()
 	}
 	return m, err
+}
+
+// checkSize refuses followers whose tables would not fit. The model, its graph and the solvers each
+// hold the transitions in a layout of their own, so no one allocation is large enough to be refused.
+func checkSize(followers []mdp.Follower) error {
+	const perTransition, perState = 200, 400 // bytes
+	var transitions, states int
+	for _, f := range followers {
+		transitions, states = transitions+len(f.Transitions), states+len(f.Initial)
+	}
+	what := fmt.Sprintf("a model whose %d types have %d transitions in all", len(followers), transitions)
+	return limit.CheckMemory(what, perTransition*float64(transitions)+perState*float64(states))
 }
 
 func (m *model) findMoves() {

@@ -197,8 +197,12 @@ func TestBadProblemsAreErrors(t *testing.T) {
 		"state 2":        func(p *incentive.Problem) { p.Payments[0].State = 2 },
 		"outside [0, 0]": func(p *incentive.Problem) { p.Payments[0] = incentive.Payment{Start: 1} },
 		"memory limit":   func(p *incentive.Problem) { p.Samples = 1 << 40 },
-		"no measure":     func(p *incentive.Problem) { p.Objective = incentive.Measure(9) },
-		"2 payments":     func(p *incentive.Problem) { p.Payments = append(p.Payments, p.Payments[0]) },
+		"transitions in all": func(p *incentive.Problem) {
+			p.Followers[0].Transitions = make([]mdp.Transition, 10_000)
+			p.Followers = slices.Repeat(p.Followers, 1000)
+		},
+		"no measure": func(p *incentive.Problem) { p.Objective = incentive.Measure(9) },
+		"2 payments": func(p *incentive.Problem) { p.Payments = append(p.Payments, p.Payments[0]) },
 	} {
 		p := coin()
 		spoil(p)
