@@ -128,6 +128,13 @@ func (j incentiveJob) typeNames() []string {
 // printTypes shows what the leader ends up believing about each true type.
 func (j incentiveJob) printTypes(w io.Writer, e *incentive.Evaluation) {
 	types := j.typeNames()
+	if len(types) > shown {
+		fmt.Fprintln(w, "true type\tentropy\tP(the true type); --json gives the whole posterior")
+		for i, name := range types {
+			fmt.Fprintf(w, "%s\t%.4f\t%.4f\n", name, e.EntropyByType[i], e.PosteriorByType[i][i])
+		}
+		return
+	}
 	fmt.Fprintf(w, "true type\tentropy\tP(%s)\n", strings.Join(types, ")\tP("))
 	for i, name := range types {
 		fmt.Fprintf(w, "%s\t%.4f\t%s\n", name, e.EntropyByType[i], probabilities(e.PosteriorByType[i]))
