@@ -1,110 +1,145 @@
 package graph
 
 import (
+	"cmp"
 	"slices"
 
 	"gorgonia.org/gorgonia"
 )
 
-// A reverse is one run of gorgonia's Backpropagate. Only expressions between the variables and the
-// results are lowered, and each cotangent that an op gives is one more node.
-type reverse struct {
-	*lowering
-	lowered    map[*Expr]*gorgonia.Node
-	cotangents map[*gorgonia.Node]*Expr // those that have not been used yet
-	err        error                    // gorgonia hides the errors that it wraps
-}
+// stretchLength is the most expressions in one gorgonia graph, whose cost is quadratic in its size.
+const stretchLength = 256
 
-// backpropagate returns the cotangent of each variable of wrt on which ys depend. The order holds
-// the expressions below ys.
-func backpropagate(l *lowering, order, ys, cotangents, wrt []*Expr) (map[*Expr]*Expr, error) {
-	r := &reverse{lowering: l, lowered: map[*Expr]*gorgonia.Node{}, cotangents: map[*gorgonia.Node]*Expr{}}
-	var used []*Expr
-	var inputs gorgonia.Nodes
+// terms holds, for each expression, the cotangents that have reached it.
+type terms map[*Expr][]*Expr
+
+// backpropagate pulls the cotangents of ys back to the variables wrt. The order holds the
+// expressions below ys, which gorgonia takes a stretch at a time, from the results down.
+func backpropagate(order, ys, cotangents, wrt []*Expr) (terms, error) {
+	active, pending := map[*Expr]bool{}, terms{}
+	for _, x := range wrt {
+		active[x] = true
+	}
+	var between []*Expr
 	for _, e := range order {
-		var err error
-		if e.isVar() && slices.Contains(wrt, e) {
-			r.lowered[e], err = l.input(e.shape.Size())
-			used, inputs = append(used, e), append(inputs, r.lowered[e])
-		} else {
-			r.lowered[e], err = r.lower(e.shape.Size(), e.args, e.pullBack)
+		if slices.ContainsFunc(e.args, func(a *Expr) bool { return active[a] }) {
+			active[e], between = true, append(between, e)
 		}
+	}
+	for k, y := range ys {
+		pending[y] = append(pending[y], cotangents[k])
+	}
+	for _, stretch := range slices.Backward(slices.Collect(slices.Chunk(between, stretchLength))) {
+		var found terms
+		err := unmerged(func(l *lowering) (err error) {
+			r := &reverse{lowering: l, active: active, lowered: map[*Expr]*gorgonia.Node{}, unused: map[*gorgonia.Node][]*Expr{}}
+			found, err = r.run(stretch, pending)
+			return err
+		})
 		if err != nil {
 			return nil, err
 		}
+		for e, more := range found {
+			pending[e] = append(pending[e], more...)
+		}
 	}
-	// One root hands out the cotangents, since Backpropagate drops one where two results coincide.
-	root, err := r.lower(1, ys, func(*Expr, []bool) []*Expr { return cotangents })
-	if root == nil {
+	return pending, nil
+}
+
+// A reverse is one run of gorgonia's Backpropagate. Each expression is a node, and so is what it
+// gives back to each argument.
+type reverse struct {
+	*lowering
+	active  map[*Expr]bool // it depends on the variables
+	lowered map[*Expr]*gorgonia.Node
+	below   []*Expr                    // the active arguments that are not in the stretch
+	unused  map[*gorgonia.Node][]*Expr // the terms of the cotangent nodes that have not been lifted
+	err     error                      // gorgonia hides the errors that it wraps
+}
+
+// run pulls the pending cotangents of a stretch back to the expressions below it.
+func (r *reverse) run(stretch []*Expr, pending terms) (terms, error) {
+	var heads, seeds []*Expr
+	for _, e := range stretch {
+		r.lowered[e] = r.lower(e.shape.Size(), e.args, func(g []*Expr, wanted []bool) []*Expr {
+			return e.pullBack(sum(g, e.shape), wanted)
+		})
+		if pending[e] != nil {
+			heads, seeds = append(heads, e), append(seeds, sum(pending[e], e.shape))
+		}
+	}
+	// One root hands out the cotangents, since Backpropagate wants no result to depend on another.
+	root := r.lower(1, heads, func([]*Expr, []bool) []*Expr { return seeds })
+	seed, err := r.input(1)
+	if err := cmp.Or(r.err, err); err != nil {
 		return nil, err
 	}
-	seed, err := l.input(1)
-	if err != nil {
-		return nil, err
+	r.unused[seed] = nil
+	inputs := make(gorgonia.Nodes, len(r.below))
+	for i, e := range r.below {
+		inputs[i] = r.lowered[e]
 	}
-	r.cotangents[seed] = Scalar(1)
 	grads, err := gorgonia.Backpropagate(gorgonia.Nodes{root}, gorgonia.Nodes{seed}, inputs)
-	if r.err != nil {
-		return nil, r.err
-	}
-	if err != nil {
+	if err := cmp.Or(r.err, err); err != nil {
 		return nil, err
 	}
-	found := map[*Expr]*Expr{}
-	for i, x := range used {
-		found[x] = r.lift(grads[i])
+	found := terms{}
+	for i, e := range r.below {
+		found[e] = r.lift(grads[i])
 	}
-	if len(r.cotangents) > 0 {
+	if len(r.unused) > 0 {
 		return nil, errMerged
 	}
 	return found, r.err
 }
 
-// lower adds a node on those of args that depend on the variables. It returns nil if none does.
-func (r *reverse) lower(size int, args []*Expr, pullBack func(*Expr, []bool) []*Expr) (*gorgonia.Node, error) {
+// lower adds a node on the active ones among args. After an error it does nothing.
+func (r *reverse) lower(size int, args []*Expr, pullBack func(g []*Expr, wanted []bool) []*Expr) (node *gorgonia.Node) {
 	var children gorgonia.Nodes
 	slot, wanted := map[*Expr]int{}, make([]bool, len(args))
 	for i, a := range args {
-		wanted[i] = r.lowered[a] != nil
-		if _, twice := slot[a]; wanted[i] && !twice {
-			slot[a], children = len(children), append(children, r.lowered[a])
+		wanted[i] = r.active[a]
+		if _, twice := slot[a]; twice || !wanted[i] || r.err != nil {
+			continue
 		}
-	}
-	if children == nil {
-		return nil, nil
+		if r.lowered[a] == nil {
+			r.below = append(r.below, a)
+			r.lowered[a], r.err = r.input(a.shape.Size())
+		}
+		slot[a], children = len(children), append(children, r.lowered[a])
 	}
 	diff := func(g *gorgonia.Node) (gorgonia.Nodes, error) {
-		sums, nodes := make([]*Expr, len(children)), make(gorgonia.Nodes, len(children))
-		if cotangent := r.lift(g); r.err == nil {
-			for i, part := range pullBack(cotangent, wanted) {
-				if wanted[i] {
-					sums[slot[args[i]]] = plus(sums[slot[args[i]]], part)
-				}
+		given, nodes := make([][]*Expr, len(children)), make(gorgonia.Nodes, len(children))
+		for i, term := range pullBack(r.lift(g), wanted) {
+			if wanted[i] {
+				given[slot[args[i]]] = append(given[slot[args[i]]], term)
 			}
 		}
-		for k := 0; k < len(sums) && r.err == nil; k++ {
+		for k := 0; k < len(nodes) && r.err == nil; k++ {
 			nodes[k], r.err = r.apply(&adapter{size: children[k].Shape()[0]}, g)
-			r.cotangents[nodes[k]] = sums[k]
+			r.unused[nodes[k]] = given[k]
 		}
 		return nodes, r.err
 	}
-	return r.apply(&adapter{size: size, diff: diff}, children...)
+	if r.err == nil {
+		node, r.err = r.apply(&adapter{size: size, diff: diff}, children...)
+	}
+	return node
 }
 
-// lift returns the expression for a cotangent node. Those that gorgonia made itself are sums, whose
-// in-place Add becomes our own. Each cotangent is used exactly once unless nodes were merged.
-func (r *reverse) lift(n *gorgonia.Node) *Expr {
-	if e, ok := r.cotangents[n]; ok {
-		delete(r.cotangents, n)
-		return e
-	}
-	if r.nodes[n] {
+// lift returns the terms of a cotangent node. Those that gorgonia made itself are sums, by an Add that
+// works in place and is never run. Each of ours is lifted exactly once unless nodes were merged.
+func (r *reverse) lift(n *gorgonia.Node) []*Expr {
+	all, ok := r.unused[n]
+	switch {
+	case ok:
+		delete(r.unused, n)
+	case r.nodes[n]:
 		r.err = errMerged
-		return Zeros()
+	default:
+		for parts := r.graph.From(n.ID()); parts.Next(); {
+			all = append(all, r.lift(parts.Node().(*gorgonia.Node))...)
+		}
 	}
-	var sum *Expr
-	for terms := r.graph.From(n.ID()); terms.Next(); {
-		sum = plus(sum, r.lift(terms.Node().(*gorgonia.Node)))
-	}
-	return sum
+	return all
 }

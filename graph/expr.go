@@ -183,9 +183,9 @@ func failed(exprs ...*Expr) *Expr {
 	return nil
 }
 
-// MaxNodes is the most expressions that can be differentiated at once, which takes gorgonia quadratic
-// time. A program may have ten times as many, to leave room for their derivatives.
-const MaxNodes = 30_000
+// MaxNodes is the most expressions that can be differentiated at once. A program may have ten times as
+// many, to leave room for their derivatives.
+const MaxNodes = 100_000
 
 const maxProgramNodes = 10 * MaxNodes
 

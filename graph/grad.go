@@ -32,19 +32,13 @@ func VJP(ys, cotangents, wrt []*Expr) []*Expr {
 	if err != nil {
 		return repeat(Errorf("%w", err), len(wrt))
 	}
-	var found map[*Expr]*Expr
-	err = unmerged(func(g *lowering) (err error) {
-		found, err = backpropagate(g, order, ys, cotangents, wrt)
-		return err
-	})
+	found, err := backpropagate(order, ys, cotangents, wrt)
 	if err != nil {
 		return repeat(Errorf("VJP: %w", err), len(wrt))
 	}
 	out := make([]*Expr, len(wrt))
 	for i, x := range wrt {
-		if out[i] = found[x]; out[i] == nil {
-			out[i] = Zeros(x.shape...)
-		}
+		out[i] = sum(found[x], x.shape)
 	}
 	return out
 }

@@ -186,9 +186,9 @@ func TestNamesStayTextInDOT(t *testing.T) {
 	}
 }
 
-// BenchmarkCompile times differentiation, which is quadratic, apart from compilation.
+// BenchmarkCompile times differentiation apart from compilation.
 func BenchmarkCompile(b *testing.B) {
-	for _, nodes := range []int{100, 1000} {
+	for _, nodes := range []int{1000, 10_000} {
 		x := graph.Var("x")
 		y := x
 		for range nodes / 2 {

@@ -36,12 +36,12 @@ func TestMergedSumsAreNoticed(t *testing.T) {
 	l := &lowering{graph: gorgonia.NewGraph(), nodes: map[*gorgonia.Node]bool{}}
 	a, _ := l.input(2)
 	b, _ := l.input(2)
-	r := &reverse{lowering: l, cotangents: map[*gorgonia.Node]*Expr{a: Scalar(1), b: Scalar(2)}}
-	sum := gorgonia.Must(gorgonia.Add(a, b))
-	if value, err := r.lift(sum).Value(); err != nil || r.err != nil || value[0] != 3 {
+	r := &reverse{lowering: l, unused: map[*gorgonia.Node][]*Expr{a: {Scalar(1)}, b: {Scalar(2)}}}
+	both := gorgonia.Must(gorgonia.Add(a, b))
+	if value, err := sum(r.lift(both), nil).Value(); err != nil || r.err != nil || value[0] != 3 {
 		t.Fatalf("the sum is %v, %v, %v", value, err, r.err)
 	}
-	if r.lift(sum); !errors.Is(r.err, errMerged) {
+	if r.lift(both); !errors.Is(r.err, errMerged) {
 		t.Errorf("a second use gave %v", r.err)
 	}
 }

@@ -97,25 +97,34 @@ func recovered(do func() error) (err error) {
 	return do()
 }
 
-// accumulate adds the cotangents that meet where an expression is used twice.
+// accumulate adds the cotangents that meet where an expression is used more than once.
 type accumulate struct{}
 
 func (accumulate) String() string                    { return "Add" }
 func (accumulate) Form() fuse.Form                   { return fuse.Form{Kind: fuse.Map, Code: kernel.Add} }
 func (accumulate) Shape(args []Shape) (Shape, error) { return args[0], nil }
-func (a accumulate) Kernel(args []Shape) Kernel      { return fuse.Plain(a.Form(), args[0], args) }
 
-func (accumulate) VJP(g, _ *Expr, _ []*Expr, _ []bool) []*Expr { return []*Expr{g, g} }
-
-// plus returns a + b for equal shapes, where a may be nil.
-func plus(a, b *Expr) *Expr {
-	switch {
-	case a == nil || a.isZero():
-		return b
-	case b.isZero():
-		return a
+func (accumulate) Kernel([]Shape) Kernel {
+	return func(dst []float64, args [][]float64) error {
+		clear(dst)
+		for _, a := range args {
+			kernel.Axpy(dst, 1, a)
+		}
+		return nil
 	}
-	return Apply(accumulate{}, a, b)
+}
+
+func (accumulate) VJP(g, _ *Expr, args []*Expr, _ []bool) []*Expr { return repeat(g, len(args)) }
+
+// sum adds any number of terms of one shape.
+func sum(terms []*Expr, shape Shape) *Expr {
+	switch terms = slices.DeleteFunc(slices.Clone(terms), (*Expr).isZero); len(terms) {
+	case 0:
+		return Zeros(shape...)
+	case 1:
+		return terms[0]
+	}
+	return Apply(accumulate{}, terms...)
 }
 
 // zeros broadcasts the constant 0.

@@ -40,8 +40,10 @@ func (p packing) cotangents(g *graph.Expr) []*graph.Expr {
 		form, args := op.Form(), g.Args()
 		if form.Kind == fuse.Map && form.Code == kernel.Add && args[0].Size() == args[1].Size() {
 			sums := p.cotangents(args[0])
-			for i, part := range p.cotangents(args[1]) {
-				sums[i] = addIfAny(sums[i], part)
+			for _, term := range args[1:] {
+				for i, part := range p.cotangents(term) {
+					sums[i] = addIfAny(sums[i], part)
+				}
 			}
 			return sums
 		}

@@ -156,3 +156,20 @@ func TestMisuseIsAnError(t *testing.T) {
 		t.Error("position 0.5 was taken")
 	}
 }
+
+// A scalar loop is longer than one gorgonia graph holds, and its cotangents are merged into scatters.
+func TestRosenbrockWrittenAsALoop(t *testing.T) {
+	const n = 300
+	for axis, shape := range []graph.Shape{{n, 1}, {1, n}} {
+		x, at := graph.Var("x", shape...), normals(seeded(1), n)
+		loss, want := scalar(0), make([]float64, n)
+		for i := range n - 1 {
+			a, b := ops.Index(x, axis, i), ops.Index(x, axis, i+1)
+			loss = ops.Add(loss, ops.Add(ops.Scale(ops.Square(ops.Sub(b, ops.Square(a))), 100), ops.Square(ops.Sub(scalar(1), a))))
+			want[i] += -400*at[i]*(at[i+1]-at[i]*at[i]) - 2*(1-at[i])
+			want[i+1] += 200 * (at[i+1] - at[i]*at[i])
+		}
+		near(t, "the gradient", run(t, x, at, graph.Grad(loss, x)...)[0], want, 1e-14)
+		checkDerivatives(t, seeded(2), ops.Scale(loss, 1e-3), x, at, 2)
+	}
+}

@@ -80,13 +80,15 @@ func (b *Builder) Apply(f Form, shape []int, args ...Value) Value {
 	unmoved := f.Kind == Reshape || f.Kind == Reduce || f.Kind == Concat && len(args) == 1 ||
 		(f.Kind == Take || f.Kind == Scatter) && f.Index.list == nil
 	switch {
+	case f.Kind == Map && len(args) > f.Code.Arity():
+		return b.sum(shape, args)
 	case f.Kind == Map:
 		return b.applyMap(f.Code, shape, args)
 	case unmoved && Size(shape) == Size(first.shape):
 		return Value{first.node, shape}
 	case (f.Kind == Take || f.Kind == Transpose) && Size(unbroadcast(first).shape) == 1:
 		return b.applyMap(kernel.Copy, shape, args)
-	case f.Kind == Scatter && first.node.form.Kind == Map && first.node.form.Code == kernel.Neg:
+	case f.Kind == Scatter && f.Index.list != nil && first.node.form.Kind == Map && first.node.form.Code == kernel.Neg:
 		// The two ends of an edge get opposite cotangents, which need be stored only once.
 		// Subtracting from 0 leaves +0 where nothing was sent.
 		positive := Value{first.node.args[0].node, first.shape}

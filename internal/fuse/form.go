@@ -18,7 +18,7 @@ type Kind uint8
 // The kinds. Each takes its result's shape from the caller.
 const (
 	opaque    Kind = iota // a Call, an input or a constant
-	Map                   // Code on each element, with broadcasting
+	Map                   // Code on each element, with broadcasting; Add may have more terms, of one shape
 	Reduce                // Add or Max over the axes where the result has length 1
 	Reshape               // the same elements
 	Transpose             // result axis i is argument axis Perm[i]
