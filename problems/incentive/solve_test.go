@@ -34,10 +34,9 @@ func TestSolveFindsANarrowBasin(t *testing.T) {
 }
 
 func TestSolveConvergesOnAPlateau(t *testing.T) {
-	p := window()
-	p.Temperature, p.Cost = 0.005, incentive.Cost{}
-	for _, start := range []float64{0, 4.7, 4.8, 5.05, 5.2, 5.3, 5.7, 5.8} {
-		best, err := p.Solve(t.Context(), []float64{start, 0, 0, 0}, incentive.Autodiff, &solvers.Settings{Starts: 1})
+	p := load(t, "three-types", "cost=null", "temperature=0.001")
+	for _, start := range [][]float64{{0, 0, 0, 0}, {1, 1, 0, 0}, {0, 0, 5, 0}} {
+		best, err := p.Solve(t.Context(), start, incentive.Autodiff, &solvers.Settings{Starts: 1})
 		if err != nil {
 			t.Errorf("from %v: %v, at %v", start, err, best)
 		}
