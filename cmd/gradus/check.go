@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -101,10 +102,17 @@ func (c *checks) result() *result {
 }
 
 func (c *checks) print(w io.Writer) {
-	fmt.Fprintln(w, "check\tequation\troutes\tworst error\tverdict")
+	cited := slices.ContainsFunc(c.rows, func(row checkRow) bool { return row.equation != "" })
+	label := func(name, equation string) string {
+		if cited {
+			return name + "\t" + equation
+		}
+		return name
+	}
+	fmt.Fprintf(w, "%s\troutes\tworst error\tverdict\n", label("check", "equation"))
 	for _, row := range c.rows {
 		r := row.report
-		fmt.Fprintf(w, "%s\t%s\t%s\t%.1e\t%v\n", row.name, row.equation, strings.Join(r.Routes, ", "), r.Worst, r.Verdict)
+		fmt.Fprintf(w, "%s\t%s\t%.1e\t%v\n", label(row.name, row.equation), strings.Join(r.Routes, ", "), r.Worst, r.Verdict)
 	}
 	fmt.Fprintln(w)
 	for _, row := range c.rows {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +28,17 @@ func (j scriptJob) clip(x []float64) []float64 {
 	return x
 }
 
+// nearby returns a seeded point near x and within the bounds, which is unlikely to be special.
+func (j scriptJob) nearby(x []float64) []float64 {
+	rng, x := rand.New(rand.NewPCG(j.options.seed, 0)), slices.Clone(x)
+	for i, v := range x {
+		if !math.IsInf(v, 0) {
+			x[i] += 0.1 * (1 + math.Abs(v)) * (rng.Float64() - 0.25)
+		}
+	}
+	return j.clip(x)
+}
+
 // A scriptCheck judges the derivatives of a script at one point.
 type scriptCheck struct {
 	checks
@@ -34,21 +46,42 @@ type scriptCheck struct {
 	x        []float64
 	f        gradcheck.Func
 	autodiff []float64
+	fault    error // why autodiff has no finite result at x
 	settings *gradcheck.Settings
+
+	saturated bool // see excuseSaturation
 }
 
 func (j scriptJob) checkAt(ctx context.Context, x []float64) (c *scriptCheck, err error) {
-	c = &scriptCheck{job: j, x: x, settings: j.checkSettings(x)}
+	c = &scriptCheck{job: j, x: x, autodiff: make([]float64, len(x)), settings: j.checkSettings(x)}
 	c.settings.Context, c.settings.Terms = ctx, map[string]gradcheck.Func{}
 	for name, term := range j.Terms {
 		if c.settings.Terms[name], err = graph.Objective(term, j.X); err != nil {
 			return nil, err
 		}
 	}
-	if c.f, err = j.function("autodiff", x); err == nil {
-		_, c.autodiff, err = j.valueAndGradient(c.f, x)
+	if c.f, err = j.function("autodiff", x); err != nil {
+		return nil, err
 	}
-	return c, err
+	if _, c.fault = c.f(c.autodiff, x); c.fault != nil && undecided(c.fault) == nil {
+		return nil, c.fault
+	}
+	return c, nil
+}
+
+// undecided returns the report for an error that says nothing about a derivative's being right,
+// or nil for one that is bad input.
+func undecided(err error) *gradcheck.Report {
+	r := &gradcheck.Report{Verdict: gradcheck.Inconclusive, Err: err}
+	switch {
+	case errors.As(err, new(*graph.NonFiniteError)):
+		r.Reason = gradcheck.NonFinite
+	case errors.As(err, new(interface{ Residual() float64 })):
+		r.Reason = gradcheck.NotConverged
+	default:
+		return nil
+	}
+	return r
 }
 
 func (j scriptJob) check(ctx context.Context, x, claimed []float64, o *options) (*checks, error) {
@@ -59,26 +92,28 @@ func (j scriptJob) check(ctx context.Context, x, claimed []float64, o *options) 
 	if err != nil {
 		return nil, err
 	}
-	c.add("autodiff", gradcheck.CompareGradients(c.f, []gradcheck.Route{{Name: "autodiff", Values: c.autodiff}}, x, c.settings))
-	if c.verdict() == gradcheck.Fail {
-		c.notes = append(c.notes, "If the script uses stop_gradient, autodiff is meant to differ from finite differences.")
-	}
+	autodiff := c.referee()
+	c.add("autodiff", autodiff)
 	if j.Gradient != nil {
 		report, err := c.derivation()
 		if err != nil {
 			return nil, err
 		}
-		if c.add("gradient", report); report.Verdict == gradcheck.Pass {
+		if c.add("gradient", report); report.Verdict != gradcheck.Fail {
 			c.noteNearby(ctx)
 		}
 	}
 	if claimed != nil {
 		c.add("claimed", c.judge("claimed", claimed))
 	}
+	if autodiff.Reason == gradcheck.Noise && slices.ContainsFunc(c.rows, func(row checkRow) bool { return row.report.Verdict == gradcheck.Pass }) {
+		autodiff.Verdict, autodiff.Reason = gradcheck.Pass, ""
+		autodiff.Note = "finite differences are too noisy to confirm it, but it agrees with your gradient"
+	}
 	if err := c.constraints(); err != nil {
 		return nil, err
 	}
-	if j.Game != nil {
+	if j.Game != nil && c.fault == nil {
 		c.noteSymmetry(j.Game.Symmetry(x))
 	}
 	return &c.checks, nil
@@ -88,13 +123,67 @@ func (c *scriptCheck) add(name string, report *gradcheck.Report) {
 	c.rows = append(c.rows, checkRow{name: name, report: report})
 }
 
-func (c *scriptCheck) judge(route string, claimed []float64) *gradcheck.Report {
-	report := gradcheck.CheckVector(c.f, claimed, c.autodiff, c.x, c.settings)
-	report.Routes = []string{route, "autodiff", "finite"}
+// masked returns the function and the point for differences. An infinite entry of x is a mask, which
+// no step moves: a finite number stands for it.
+func (c *scriptCheck) masked() (gradcheck.Func, []float64) {
+	x, full := slices.Clone(c.x), slices.Clone(c.x)
+	inside := c.job.clip(make([]float64, len(x)))
+	for i, v := range x {
+		if math.IsInf(v, 0) {
+			x[i] = inside[i]
+		}
+	}
+	return func(grad, x []float64) (float64, error) {
+		for i, v := range c.x {
+			if !math.IsInf(v, 0) {
+				full[i] = x[i]
+			}
+		}
+		return c.f(grad, full)
+	}, x
+}
+
+// referee judges autodiff by finite differences.
+func (c *scriptCheck) referee() *gradcheck.Report {
+	if c.fault != nil {
+		return undecided(c.fault)
+	}
+	f, x := c.masked()
+	report := gradcheck.CompareGradients(f, []gradcheck.Route{{Name: "autodiff", Values: c.autodiff}}, x, c.settings)
+	if c.saturated = excuseSaturation(report); report.Verdict == gradcheck.Fail {
+		c.notes = append(c.notes, "If the script uses stop_gradient, autodiff is meant to differ from finite differences.")
+	}
 	return report
 }
 
-// derivation judges the script's own gradient. One that is not finite is a failure, not bad input.
+// excuseSaturation withdraws a failure in which every error is below the rounding of a number near 1.
+// Where a softmax or a sigmoid saturates, the value itself has lost such terms, so its differences
+// are no referee.
+func excuseSaturation(r *gradcheck.Report) bool {
+	if r.Verdict != gradcheck.Fail || slices.ContainsFunc(r.Entries, func(e gradcheck.Entry) bool {
+		return e.Verdict == gradcheck.Fail && !(math.Abs(e.Claimed-e.Reference) <= 0x1p-50)
+	}) {
+		return false
+	}
+	r.Verdict, r.Reason, r.Diagnosis, r.Odd = gradcheck.Inconclusive, gradcheck.Noise, gradcheck.Diagnosis{}, nil
+	return true
+}
+
+func (c *scriptCheck) judge(route string, claimed []float64) *gradcheck.Report {
+	trusted, routes := c.autodiff, []string{route, "autodiff", "finite"}
+	if c.fault != nil {
+		trusted, routes = nil, []string{route, "finite"}
+	}
+	f, x := c.masked()
+	report := gradcheck.CheckVector(f, claimed, trusted, x, c.settings)
+	if c.saturated {
+		excuseSaturation(report)
+	}
+	report.Routes = routes
+	return report
+}
+
+// derivation judges the script's own gradient. One that is not finite is judged like any other.
 func (c *scriptCheck) derivation() (*gradcheck.Report, error) {
 	gradient, err := graphfunc.Values(c.job.Gradient, c.job.X)
 	if err != nil {
@@ -103,37 +192,55 @@ func (c *scriptCheck) derivation() (*gradcheck.Report, error) {
 	claimed := make([]float64, len(c.x))
 	if err := gradient(claimed, c.x); errors.As(err, new(*graph.NonFiniteError)) {
 		c.notes = append(c.notes, err.Error())
+	} else if report := undecided(err); report != nil {
+		return report, nil
 	} else if err != nil {
 		return nil, err
 	}
 	return c.judge("analytic", claimed), nil
 }
 
-// noteNearby warns of a derivation that is right only here, as many wrong ones are at zero or at one.
+// noteNearby warns of a derivation that holds only here, as many wrong ones do at zero, at one or at a kink.
 // The verdict stays that of the point that was asked about.
 func (c *scriptCheck) noteNearby(ctx context.Context) {
-	rng, x := rand.New(rand.NewPCG(c.settings.Seed, 0)), slices.Clone(c.x)
-	for i, v := range x {
-		x[i] += 0.1 * (1 + math.Abs(v)) * (rng.Float64() - 0.25)
-	}
-	nearby, err := c.job.checkAt(ctx, c.job.clip(x))
-	if err != nil {
+	nearby, err := c.job.checkAt(ctx, c.job.nearby(c.x))
+	if err != nil || nearby.fault != nil {
 		return // the objective need not be defined there
 	}
+	nearby.saturated = c.saturated
 	if report, err := nearby.derivation(); err == nil && report.Verdict == gradcheck.Fail {
-		c.notes = append(c.notes, fmt.Sprintf("Warning: gradient(x) is right at this point, but wrong nearby, at %s: %s", numbers(x), report.Summary()))
+		c.notes = append(c.notes, fmt.Sprintf("Warning: gradient(x) is not refuted at this point, but is wrong nearby, at %s: %s", numbers(nearby.x), report.Summary()))
 	}
 }
 
+// constraints judges autodiff's Jacobian of the constraints. The user claims nothing about it, so
+// where x is special, as zero is for a norm, a point nearby serves as well.
 func (c *scriptCheck) constraints() error {
 	g, err := graphfunc.Constraints(c.job.X, c.job.Constraints)
 	if g == nil {
 		return err
 	}
-	settings := gradcheck.Settings{Lower: c.settings.Lower, Upper: c.settings.Upper, Seed: c.settings.Seed, Context: c.settings.Context}
-	report := gradcheck.CheckVJP(g.Values, g.Count, func(dst, x, v []float64) {
-		err = errors.Join(err, g.Gradient(dst, x, v))
-	}, c.x, &settings)
+	at := func(x []float64) *gradcheck.Report {
+		bounds := c.job.checkSettings(x)
+		settings := gradcheck.Settings{Lower: bounds.Lower, Upper: bounds.Upper, Seed: c.settings.Seed, Context: c.settings.Context}
+		var fault error
+		report := gradcheck.CheckVJP(g.Values, g.Count, func(dst, x, v []float64) {
+			fault = cmp.Or(fault, g.Gradient(dst, x, v))
+		}, x, &settings)
+		if excused := undecided(fault); excused != nil {
+			return excused
+		}
+		err = cmp.Or(err, fault)
+		return report
+	}
+	report := at(c.x)
+	if report.Verdict == gradcheck.Inconclusive {
+		x := c.job.nearby(c.x)
+		if second := at(x); second.Verdict != gradcheck.Inconclusive {
+			second.Note = fmt.Sprintf("checked nearby, at %s, since x itself is inconclusive (%s)", numbers(x), report.Reason)
+			report = second
+		}
+	}
 	report.Routes = []string{"autodiff", "finite"}
 	c.add("constraints", report)
 	return err

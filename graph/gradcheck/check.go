@@ -142,8 +142,11 @@ func (j *judge) adopt(trusted []float64, kinked bool) {
 		t, measured := j.trials[i]
 		scale := max(largest, j.change[0]/slope.FirstStep(j.x[i]))
 		err := routeTolerance * max(math.Abs(v), scale/10)
-		if measured && (t.Kink || t.Error <= err || t.refuted() || math.Abs(t.Value-v) > t.Error+err) {
+		if measured && (t.Kink || t.steep || t.Error <= err || t.refuted() || math.Abs(t.Value-v) > t.Error+err) {
 			continue
+		}
+		if gap := math.Abs(t.claimed - v); measured && t.slack+err < gap && gap <= cancellation {
+			continue // either formula may have lost these digits, and the differences cannot say which
 		}
 		t = trial{claimed: j.claimed[i], slack: j.slack(i)}
 		t.Estimate = slope.Estimate{Value: v, Error: err, Secant: scale, Blind: math.Inf(1)}

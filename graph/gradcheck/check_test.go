@@ -120,7 +120,7 @@ func TestDiagnosisNamesTheMistake(t *testing.T) {
 	}}
 	g := p.f.gradient(p.x)
 	for word, factor := range map[string]float64{
-		"γ = 0.9": 0.9, "−1/τ": -1 / 0.3, "(1−γ) = 0.1": 0.1, "1/(1−γ)": 10, "1/ln 2": 1 / math.Ln2, "ln 10": math.Ln10, "1/4": 0.25,
+		"γ = 0.9": 0.9, "-1/τ": -1 / 0.3, "(1−γ) = 0.1": 0.1, "1/(1−γ)": 10, "1/ln 2": 1 / math.Ln2, "ln 10": math.Ln10, "1/4": 0.25,
 	} {
 		expect(t, p.check(floats.ScaleTo(make([]float64, 4), factor, g)), gradcheck.Fail, word)
 	}
@@ -347,6 +347,23 @@ func TestHelper(t *testing.T) {
 		gradcheck.Test(&got, scalar(math.Abs), func(grad, _ []float64) { grad[0] = 1 }, []float64{x}, nil)
 		if got != want {
 			t.Errorf("at %g: got %+v, want %+v", x, got, want)
+		}
+	}
+}
+
+func TestTrustedGradientDoesNotCondemnWhatDifferencesCannotSee(t *testing.T) {
+	for name, c := range map[string]struct {
+		f                   func(x float64) float64
+		x, claimed, trusted float64
+	}{
+		"cancellation":   {math.Tanh, 15, 1 - math.Pow(math.Tanh(15), 2), math.Pow(math.Cosh(15), -2)},
+		"infinite slope": {func(x float64) float64 { return x * math.Log(max(x, 1e-300)) }, 0, math.Inf(-1), 0},
+		"agreed zero":    {func(x float64) float64 { return x * math.Log(max(x, 1e-300)) }, 0, 0, 0},
+	} {
+		f := func(_, x []float64) (float64, error) { return c.f(x[0]), nil }
+		r := gradcheck.CheckVector(f, []float64{c.claimed}, []float64{c.trusted}, []float64{c.x}, &gradcheck.Settings{Lower: []float64{0}})
+		if r.Verdict != gradcheck.Inconclusive {
+			t.Errorf("%s: %v", name, r)
 		}
 	}
 }

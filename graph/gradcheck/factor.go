@@ -14,6 +14,14 @@ type namedFactor struct {
 	cause string
 }
 
+func (f namedFactor) String() string {
+	factor := fmt.Sprintf("%.6g", f.value)
+	if f.name != factor {
+		factor = f.name + " = " + factor
+	}
+	return factor + " times the right value: " + f.cause
+}
+
 // namedFactors returns the factors to recognise in a vector of n entries, the problem's own first.
 func namedFactors(constants map[string]float64, n int) []namedFactor {
 	var all []namedFactor
@@ -48,11 +56,11 @@ func describeFactor(p proportion, known []namedFactor) (text string, recognised 
 	}
 	var matches []string
 	for _, f := range known {
-		for _, sign := range []string{"", "−"} {
-			if p.admits(f.value) {
-				matches = append(matches, fmt.Sprintf("%s%s = %.6g times the right value: %s", sign, f.name, f.value, f.cause))
-			}
-			f.value = -f.value
+		if p.admits(f.value) {
+			matches = append(matches, f.String())
+		}
+		if p.admits(-f.value) {
+			matches = append(matches, namedFactor{"-" + f.name, -f.value, "the sign is wrong, and " + f.cause}.String())
 		}
 	}
 	switch len(matches) {

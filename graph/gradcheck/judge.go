@@ -14,6 +14,9 @@ const (
 	// With the default tolerance, it leaves no room for a mistake of 1e-4.
 	resolution = 4e-5
 
+	// cancellation is what rounding leaves of terms of order one that cancel, as in 1 − tanh² x.
+	cancellation = 1e-15
+
 	// maxAppeals is the number of failures confirmed at every step size before the rest are believed.
 	maxAppeals = 2
 )
@@ -39,6 +42,7 @@ type trial struct {
 	firstStep   float64
 	ambiguous   bool // steps of different sizes gave different slopes
 	unconverged bool
+	steep       bool // at the domain's edge the slope never settled, so it may be infinite
 }
 
 func newJudge(p *probe, claimed []float64) *judge {
@@ -75,6 +79,7 @@ func (j *judge) try(l *line, output int, claimed, slack float64) (trial, *slope.
 		output:   output, claimed: claimed, slack: slack, firstStep: slope.FirstStep(l.origin),
 	}
 	t.unconverged = j.unconverged != nil
+	t.steep = finite(t.Blind) && l.atEdge()
 	if !t.Kink && math.IsInf(t.Blind, 1) {
 		j.change[output] = max(j.change[output], t.Secant*t.Step)
 	}
@@ -165,7 +170,7 @@ func (j *judge) verdict(t trial) (Verdict, Reason) {
 		return Pass, ""
 	case t.unconverged:
 		return Inconclusive, NotConverged
-	case !finite(t.Error) || !finite(t.claimed):
+	case !finite(t.Error) || !finite(t.claimed) || t.steep:
 		return Inconclusive, NonFinite
 	}
 	return Inconclusive, Noise

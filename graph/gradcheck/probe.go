@@ -149,6 +149,15 @@ func (l *line) at(output int, t float64) float64 {
 	return y[output]
 }
 
+// atEdge reports whether every step taken to one side has left the function's domain.
+func (l *line) atEdge() bool {
+	var left, right bool
+	for t, y := range l.values {
+		left, right = left || t < 0 && y != nil, right || t > 0 && y != nil
+	}
+	return left != right
+}
+
 func (l *line) ladder(output int) *slope.Ladder {
 	return slope.New(func(t float64) float64 { return l.at(output, t) }, l.origin, l.y[output])
 }

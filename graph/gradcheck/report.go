@@ -40,7 +40,7 @@ var advice = map[Reason]string{
 	Kink:         "the slopes on the two sides differ, and the claim does not contradict them; check at a nearby point",
 	Noise:        "the function's values are too coarse to confirm the claim; remove large constants or tighten inner tolerances",
 	NotConverged: "an inner solve missed its tolerance; allow it more iterations",
-	NonFinite:    "the function is not finite, or has no room to move, around this point; check further inside its domain",
+	NonFinite:    "the function or its slope is not finite, or it has no room to move, around this point; check further inside its domain",
 	Sampling:     "the draws neither show a bias nor rule one out; take more, or larger, samples",
 }
 

@@ -222,7 +222,8 @@ func (r scriptReader) gradient() (err error) {
 		return err
 	}
 	got, want := r.Gradient.Shape(), r.X.Shape()
-	if got.Size() != want.Size() || len(got) > 1 && len(want) > 1 && !slices.Equal(got, want) {
+	transposed := len(got) == 2 && slices.Equal(want, graph.Shape{got[1], got[0]}) // a mistake for check to diagnose
+	if got.Size() != want.Size() || len(got) > 1 && len(want) > 1 && !slices.Equal(got, want) && !transposed {
 		return r.file.Errorf("gradient", "gradient returned shape %v, but x has shape %v", got, want)
 	}
 	return nil
