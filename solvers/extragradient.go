@@ -5,6 +5,8 @@ import (
 	"math"
 
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/gradus-go/gradus/internal/limit"
 )
 
 // extragradient is the first-order search for an equilibrium: Korpelevich's method,
@@ -12,7 +14,8 @@ import (
 //
 //	A(x, ν) = (F + Jgᵀλ, (ν − λ)/c),   λ = max(0, ν + cg),
 //
-// in the metric D, whose entries for the multipliers are 1/c.
+// in the metric D, whose entries for the multipliers are 1/c. Where the iterates
+// crawl in one direction, it gathers momentum.
 type extragradient struct {
 	*kkt
 	point, ahead []float64 // (x, ν), and the extrapolated point
@@ -20,9 +23,15 @@ type extragradient struct {
 	length       float64
 	penalty      float64 // c, in units of the stiffness over ‖∇g‖²
 	steps        int
+	trail        *trail
+	inertia      *inertia // nil once given up
 }
 
 func newExtragradient(d *driver, game Game, x []float64) (*extragradient, error) {
+	const vectors = 20 // of the length of (x, ν)
+	if err := limit.CheckMemory("solvers: Extragradient", 8*vectors*float64(len(x)+game.Constraints.count())); err != nil {
+		return nil, err
+	}
 	k, err := newKKT(d, game, x)
 	if err != nil {
 		return nil, err
@@ -30,10 +39,11 @@ func newExtragradient(d *driver, game Game, x []float64) (*extragradient, error)
 	n := k.n + k.m
 	k.progress = newPatience(2000)
 	s := &extragradient{
-		kkt: k, length: 0.5, penalty: 1,
+		kkt: k, length: 0.5, penalty: 2,
 		point: make([]float64, n), ahead: make([]float64, n), field: make([]float64, n), next: make([]float64, n),
 	}
 	copy(s.point, k.at.w)
+	s.trail, s.inertia = newTrail(s.x()), newInertia(s.point)
 	if err := s.rescale(); err != nil {
 		return nil, startError(err)
 	}
@@ -101,24 +111,68 @@ func (s *extragradient) moveTo(point []float64) error {
 
 func (s *extragradient) step() error {
 	err := s.extrapolate()
-	// Where a game is not monotone, iterates circle a constraint whose penalty is too soft.
-	circling := s.progress.idle%250 == 249 && s.penalty < 64
-	if circling {
-		s.penalty *= 2
+	if s.steps++; err == nil && s.steps%stride == 0 {
+		s.leap()
 	}
+	stiffened := s.stopCircling() || s.leaveKink()
 	// Scales change as the iterates travel, so measure them again at doubling intervals.
-	s.steps++
 	doubled := s.steps&(s.steps-1) == 0
 	if doubled {
 		s.progress.record = math.Inf(1) // Distances in different metrics do not compare.
 	}
-	if err == nil && (doubled || circling || s.solved()) {
+	if err == nil && (doubled || stiffened || s.solved()) {
 		err = s.rescale()
 	}
 	if s.stuck = err != nil || s.progress.exhausted(s.distance, false); s.stuck {
 		return cmp.Or(err, errNoProgress)
 	}
 	return nil
+}
+
+func (s *extragradient) leap() {
+	if s.inertia != nil && !s.solved() && s.moveTo(s.inertia.leap(s.point, s.weights, s.joint)) != nil {
+		s.inertia = newInertia(s.point) // The game is undefined there.
+	}
+}
+
+// stiffen doubles the penalty, and reports whether it could. Each doubling halves the step.
+func (s *extragradient) stiffen() bool {
+	if s.m == 0 || s.penalty >= 64 {
+		return false
+	}
+	s.penalty *= 2
+	return true
+}
+
+// stopCircling acts if the iterates have lately neither closed in nor gone anywhere. Where a
+// game is not monotone, they circle a constraint whose penalty is too soft. If a stiffer one
+// does not help, momentum is given up. It reports whether the penalty changed.
+func (s *extragradient) stopCircling() bool {
+	const window = 250
+	if s.trail.extend(s.x()); s.steps%window != 0 {
+		return false
+	}
+	switch travelled := s.trail.travelled(); {
+	case s.progress.idle < window-1:
+	case travelled:
+		s.progress.record = math.Inf(1)
+	case s.stiffen():
+		return true
+	default:
+		s.inertia = nil
+	}
+	return false
+}
+
+// leaveKink stiffens the penalty if the step has collapsed, and reports whether it did. Under
+// a soft penalty a slack constraint still pulls, and can pin the iterates to a kink deep
+// inside it, such as that of ‖x − y‖ ≤ ρ at x = y.
+func (s *extragradient) leaveKink() bool {
+	if s.length >= 1e-4 || !s.stiffen() {
+		return false
+	}
+	s.length = 0.1
+	return true
 }
 
 // extrapolate takes a step, shortened until the operator changes little along it.

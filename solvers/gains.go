@@ -116,7 +116,7 @@ func (r *responder) gain(ctx context.Context, player Player, direction []float64
 		case best.Status == Diverged:
 			return math.Inf(1), nil
 		case best.vouched():
-			gain = max(gain, before-best.Value)
+			gain = max(gain, before-best.Value-r.windfall(best))
 		}
 		shortfall = cmp.Or(shortfall, err)
 	}
@@ -124,6 +124,17 @@ func (r *responder) gain(ctx context.Context, player Player, direction []float64
 		return 0, failures[0]
 	}
 	return gain, shortfall
+}
+
+// windfall returns what a response has saved by overstepping the constraints within its
+// tolerance: to first order, the excess at the price of the multipliers.
+func (r *responder) windfall(response *Result) float64 {
+	excess := make([]float64, len(r.breach))
+	if r.constraints().values(excess, response.X) != nil {
+		return 0
+	}
+	shapeOf(NonNegative).project(excess)
+	return floats.Dot(response.Multipliers, excess)
 }
 
 // set returns the player's section of the game's set.

@@ -53,6 +53,18 @@ func TestGains(t *testing.T) {
 	}
 }
 
+func TestGainsDoNotGrowWithTheMultiplier(t *testing.T) {
+	for _, price := range []float64{1, 30, 1e3, 1e5} {
+		game, players := independent(2, func(x float64) (float64, float64) { return x*x/2 - (price+1)*x, x - price - 1 })
+		game.Constraints = constraints(atMost(2, 1, 1))
+		gains, err := solvers.Gains(t.Context(), game, players, vec{1, 1}, 1)
+		if err != nil {
+			t.Errorf("λ = %g: %v", price, err)
+		}
+		near(t, "gains at the equilibrium", gains, vec{0, 0}, 1e-13*price)
+	}
+}
+
 func TestGainsAtTheEdges(t *testing.T) {
 	game, players := independent(2, func(x float64) (float64, float64) { return -x * x, -2 * x })
 	players[1].Cost = nil
@@ -71,6 +83,19 @@ func TestExtragradientStopsCircling(t *testing.T) {
 	// With the first penalty, the iterates of this game settle on a cycle.
 	game, _, start := newCoverage(rand.New(rand.NewPCG(5, 1)), 95).game()
 	near(t, "residual", vec{kktResidual(t, game, equilibrium(t, game, start, solvers.Extragradient))}, vec{0}, 1e-9)
+}
+
+func TestExtragradientLeavesAFlatSaddle(t *testing.T) {
+	// The residual grows all the way from the top of this double well, along the second variable.
+	game := solvers.Game{Gradient: func(dst, x vec) error {
+		dst[0], dst[1] = x[0]-1, 1e-4*x[1]*(x[1]*x[1]-1)
+		return nil
+	}}
+	r := equilibrium(t, game, vec{0, 0.01}, solvers.Extragradient)
+	near(t, "x", r.X, vec{1, 1}, 1e-5)
+	if r.Iterations > 20_000 {
+		t.Errorf("%d steps: momentum should need far fewer than the condition number times ln 10⁹", r.Iterations)
+	}
 }
 
 // coverage is a game that is not concave: agents on a tree are drawn to
