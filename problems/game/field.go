@@ -40,8 +40,10 @@ func (g *Game) table(route Route, penalised bool) (t *table, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(g.Beliefs) > 0 {
+	if len(g.Beliefs) > 0 && route == Analytic {
 		evaluate = beliefs.of(evaluate, g.Stage)
+	} else if len(g.Beliefs) > 0 {
+		evaluate = beliefs.compile(g.views(), penalised)
 	}
 	return &table{
 		Game: g, evaluate: evaluate, at: g.viewsAt(g.Stage.Homes),

@@ -1,6 +1,7 @@
 package game
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -64,21 +65,31 @@ func (v views) payoffs(penalised bool) *graph.Expr {
 	return f
 }
 
+// compileRows returns the programs, each compiled when first asked for, that give
+// the vector f and, if wanted, the gradient of its sum in the first input.
+func compileRows(inputs []*graph.Expr, f *graph.Expr) func(withGradient bool) (*graph.Program, error) {
+	values := sync.OnceValues(func() (*graph.Program, error) { return graph.Compile(inputs, []*graph.Expr{f}) })
+	both := sync.OnceValues(func() (*graph.Program, error) {
+		return graph.Compile(inputs, []*graph.Expr{f, graph.Grad(ops.Sum(f), inputs[0])[0]})
+	})
+	return func(withGradient bool) (*graph.Program, error) {
+		if withGradient {
+			return both()
+		}
+		return values()
+	}
+}
+
 // evaluator compiles the payoffs and their gradients.
 func (v views) evaluator(penalised bool) (model.Evaluator, error) {
-	f := v.payoffs(penalised)
-	program, err := graph.Compile(v.inputs(), []*graph.Expr{f, graph.Grad(ops.Sum(f), v.own)[0]})
-	if err != nil {
+	programs := compileRows(v.inputs(), v.payoffs(penalised))
+	if _, err := programs(true); err != nil {
 		return nil, err
 	}
-	valuesOnly := sync.OnceValues(func() (*graph.Program, error) { return graph.Compile(v.inputs(), []*graph.Expr{f}) })
 	stage, k := v.Stage, len(v.Theta)
 	evaluate := func(payoffs, gradient []float64, at model.Views) error {
-		program, err := program, at.Fits(stage, k, payoffs, gradient)
-		if err == nil && gradient == nil {
-			program, err = valuesOnly()
-		}
-		if err != nil {
+		program, err := programs(gradient != nil)
+		if err := cmp.Or(at.Fits(stage, k, payoffs, gradient), err); err != nil {
 			return err
 		}
 		results, err := program.Run(at.Own, at.Theta, at.Neighbours)
