@@ -89,6 +89,7 @@ func (a *agent) approach(target []float64, share float64) {
 	for j, v := range target {
 		a.action[j] += share * (v - a.action[j])
 	}
+	a.project(a.action) // a home may lie outside the region
 }
 
 // observe takes in the agent's own signal, and returns the message to send.

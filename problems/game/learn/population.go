@@ -48,7 +48,6 @@ func newPopulation(w *World, s Settings, seed uint64) *population {
 		gradient:    make([]float64, len(stage.Homes)),
 	}
 	p.views = model.Views{Own: slices.Clone(stage.Homes), Theta: p.truth, Neighbours: make([]float64, arcs*stage.Dim)}
-	stage.Project(p.views.Own)
 	stage.Look(p.views.Neighbours, p.views.Own)
 	if s.BestResponse {
 		p.responses = response.New(stage, w.Payoffs)

@@ -213,3 +213,14 @@ func TestBadInput(t *testing.T) {
 		}
 	}
 }
+
+func TestAgentsStartAtHomesOutsideTheRegion(t *testing.T) {
+	for _, bestResponse := range []bool{false, true} {
+		w := tethered(2)
+		w.Stage.Region = model.Box{Min: []float64{-0.25}, Max: []float64{0.25}}
+		run := play(t, w, Settings{Steps: 1, Policy: Full, BestResponse: bestResponse}, 1)
+		near(t, "W(0)", run.Welfare[0], 0, 0)
+		near(t, "the first violation", run.Violation[0], 3, 0)
+		near(t, "the action after a step", run.Actions[0], 0.25, 0)
+	}
+}
