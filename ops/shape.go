@@ -74,7 +74,11 @@ func Transpose(x *graph.Expr, axes ...int) *graph.Expr {
 	for axis := len(x.Shape()) - 1; axis >= 0 && len(axes) == 0; axis-- {
 		order = append(order, axis)
 	}
-	return graph.Apply(transpose{order}, x)
+	moved := graph.Apply(transpose{order}, x)
+	if moved.Err() == nil && slices.IsSorted(order) {
+		return x
+	}
+	return moved
 }
 
 type transpose struct{ order []int }
