@@ -144,7 +144,7 @@ func setsOf(n int) map[string]solvers.Set {
 		"free":        solvers.Box{},
 		"nonnegative": solvers.NonNegative,
 		"box":         &solvers.Box{Lower: vec{-0.5}, Upper: vec{0.7}},
-		"ball":        solvers.Ball{Center: repeat(0.1, n), Radius: 1},
+		"ball":        solvers.Ball{Centre: repeat(0.1, n), Radius: 1},
 		"simplex":     solvers.Simplex{Total: 3},
 		"budget":      solvers.Budget{Caps: vec{0.8}, Total: 2},
 		"product":     solvers.Product{{2, solvers.Ball{Radius: 0.5}}, {3, solvers.Simplex{}}, {1, nil}, {n - 6, solvers.Ball{Radius: 1}}},

@@ -19,7 +19,7 @@ func TestProjections(t *testing.T) {
 		x, want vec
 	}{
 		"box":               {solvers.Box{Lower: vec{0, -inf, 2}, Upper: vec{1, 5, 2}}, vec{3, -9, 0}, vec{1, -9, 2}},
-		"ball":              {solvers.Ball{Center: vec{1, 1}, Radius: 5}, vec{7, 9}, vec{4, 5}},
+		"ball":              {solvers.Ball{Centre: vec{1, 1}, Radius: 5}, vec{7, 9}, vec{4, 5}},
 		"ball from afar":    {solvers.Ball{Radius: 5}, vec{3e200, 4e200}, vec{3, 4}},
 		"point":             {solvers.Ball{}, vec{3, 4}, vec{0, 0}},
 		"simplex":           {solvers.Simplex{}, vec{1, 0.5, -1}, vec{0.75, 0.25, 0}},
@@ -63,8 +63,8 @@ func TestInvalidSets(t *testing.T) {
 		"3 lower":          solvers.Box{Lower: vec{0, 0, 0}},
 		"lower bound +Inf": solvers.Box{Lower: vec{math.Inf(1)}},
 		"upper bound NaN":  solvers.Box{Upper: vec{1, math.NaN()}},
-		"1 coordinates":    solvers.Ball{Center: vec{0}, Radius: 1},
-		"must be finite":   solvers.Ball{Center: vec{0, math.NaN()}, Radius: 1},
+		"1 coordinates":    solvers.Ball{Centre: vec{0}, Radius: 1},
+		"must be finite":   solvers.Ball{Centre: vec{0, math.NaN()}, Radius: 1},
 		"simplex is empty": solvers.Simplex{Total: -1},
 		"3 caps":           solvers.Budget{Caps: vec{1, 1, 1}},
 		"cap 1 is -1":      solvers.Budget{Caps: vec{1, -1}},

@@ -68,7 +68,7 @@ func equilibriumFigures(g *game.Game, route game.Route, w *watch, e *game.Equili
 		drawAgents(page, g, "The agents' actions before and after the solve.", snapshot{"Start", path[0].X}, snapshot{"Result", e.X})
 		w.convergence(page, &e.Result, "")
 		reached, found, err := survey(path, func(p solvers.Progress) (s standing, err error) {
-			payoffs, err := g.Payoffs(route, p.X)
+			payoffs, err := g.Payoffs(p.X, route)
 			if err == nil {
 				s.welfare = floats.Sum(payoffs)
 				s.violation, err = g.Violation(p.X)
@@ -111,7 +111,7 @@ func learningFigures(s *scenario.Scenario, summary *learn.Summary, seed uint64) 
 		page.Set("learning", fmt.Sprintf("%s, %d steps, %v penalty, %d runs", settings.Policy, settings.Steps, settings.Penalty.Rule, summary.Runs))
 		panels := map[string][]report.Panel{}
 		for _, c := range curves(summary) {
-			series, figure := []report.Series{{Name: string(settings.Policy), Y: c.Mean, Err: c.StdErr}}, "welfare"
+			series, figure := []report.Series{{Name: string(settings.Policy), Y: c.Mean, Err: c.Stderr}}, "welfare"
 			best, known := summary.Measures["equilibrium_welfare"]
 			switch {
 			case c.name == "regret":

@@ -46,7 +46,7 @@ func (f sweepDrawing) draw(page *report.Page) error {
 		var series []report.Series
 		for _, row := range f.rows {
 			if c, ok := row.Curves[name]; ok {
-				series = append(series, report.Series{Name: f.label(row, ""), Y: c.Mean, Err: c.StdErr})
+				series = append(series, report.Series{Name: f.label(row, ""), Y: c.Mean, Err: c.Stderr})
 			}
 		}
 		if series != nil {
@@ -134,7 +134,7 @@ func addEstimate(s *report.Series, x float64, estimates map[string]sweep.Estimat
 	if !ok {
 		e.Mean = math.NaN()
 	}
-	s.X, s.Y, s.Err = append(s.X, x), append(s.Y, e.Mean), append(s.Err, e.StdErr)
+	s.X, s.Y, s.Err = append(s.X, x), append(s.Y, e.Mean), append(s.Err, e.Stderr)
 }
 
 func spaced(name string) string { return strings.ReplaceAll(name, "_", " ") }

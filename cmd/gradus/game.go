@@ -74,7 +74,7 @@ func gameObjective(g *game.Game, route game.Route, x []float64) (f solvers.Objec
 	if f, err = g.Potential(route); !errors.Is(err, game.ErrNoPotential) {
 		return f, true, err
 	}
-	f, err = g.Deviation(route, x)
+	f, err = g.Deviation(x, route)
 	return f, false, err
 }
 
@@ -109,7 +109,7 @@ func standingAt(g *game.Game, route game.Route, x []float64) (s standing, err er
 	if s.value, err = f(s.gradient, x); err != nil {
 		return s, err
 	}
-	payoffs, err := g.Payoffs(route, x)
+	payoffs, err := g.Payoffs(x, route)
 	if err != nil {
 		return s, err
 	}
@@ -150,7 +150,7 @@ func (j gameJob) solve(ctx context.Context, start []float64, o *options) (*resul
 	if err != nil {
 		return nil, err
 	}
-	e, solveErr := g.Solve(ctx, game.Route(o.route), start, settings)
+	e, solveErr := g.Solve(ctx, start, game.Route(o.route), settings)
 	watch.done()
 	if e == nil {
 		return nil, solveErr

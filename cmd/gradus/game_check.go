@@ -86,11 +86,11 @@ func (c *gameCheck) gradient(f gradcheck.Func, err error) ([]float64, error) {
 
 // pseudoGradients returns that of g by each exact route, and the function whose differences referee them.
 func (c *gameCheck) pseudoGradients(g *game.Game) ([]gradcheck.Route, gradcheck.Func, error) {
-	routes, err := c.byRoute(func(route game.Route) ([]float64, error) { return c.gradient(g.Deviation(route, c.x)) })
+	routes, err := c.byRoute(func(route game.Route) ([]float64, error) { return c.gradient(g.Deviation(c.x, route)) })
 	if err != nil {
 		return nil, nil, err
 	}
-	f, err := g.Deviation(game.Autodiff, c.x)
+	f, err := g.Deviation(c.x, game.Autodiff)
 	return routes, f, err
 }
 
@@ -99,7 +99,7 @@ func (c *gameCheck) add(name, equation string, report *gradcheck.Report) {
 }
 
 func (c *gameCheck) payoffs() error {
-	routes, err := c.byRoute(func(route game.Route) ([]float64, error) { return c.game.Payoffs(route, c.x) })
+	routes, err := c.byRoute(func(route game.Route) ([]float64, error) { return c.game.Payoffs(c.x, route) })
 	if len(routes) > 1 {
 		c.add("payoffs", "1", gradcheck.Compare(routes, nil))
 	}

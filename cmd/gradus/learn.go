@@ -109,11 +109,11 @@ func curves(s *learn.Summary) []namedCurve {
 func learned(s *learn.Summary, settings learn.Settings) record {
 	fields := record{{"policy", settings.Policy}, {"runs", s.Runs}, {"steps", settings.Steps}}
 	for _, c := range curves(s) {
-		fields = append(fields, field{c.name, c.Mean}, field{c.name + "_stderr", c.StdErr})
+		fields = append(fields, field{c.name, c.Mean}, field{c.name + "_stderr", c.Stderr})
 	}
 	var price, priceError any // null unless welfare is positive
 	if e, ok := s.Measures["price_of_miscoordination"]; ok {
-		price, priceError = e.Mean, e.StdErr
+		price, priceError = e.Mean, e.Stderr
 	}
 	return append(fields, record{
 		{"price_of_miscoordination", price}, {"price_of_miscoordination_stderr", priceError},
@@ -131,7 +131,7 @@ func printCurves(w io.Writer, s *learn.Summary) {
 	for _, t := range slices.Compact([]int{0, last / 12, last / 6, last / 3, 2 * last / 3, last}) {
 		fmt.Fprint(w, "\n", t)
 		for _, c := range curves(s) {
-			fmt.Fprint(w, "\t", sweep.Estimate{Mean: c.Mean[t], StdErr: c.StdErr[t]})
+			fmt.Fprint(w, "\t", sweep.Estimate{Mean: c.Mean[t], Stderr: c.Stderr[t]})
 		}
 	}
 	fmt.Fprint(w, "\n\n")

@@ -27,7 +27,7 @@ func ExampleGame_Solve() {
 		Payoff: homesick{},
 		Theta:  []float64{0},
 	}
-	e, err := g.Solve(context.Background(), game.Autodiff, nil, nil)
+	e, err := g.Solve(context.Background(), nil, game.Autodiff, nil)
 	if err != nil {
 		fmt.Println(err)
 		return

@@ -16,7 +16,7 @@ func TestRoutesAgreeForAnyNumberOfNodes(t *testing.T) {
 	}
 	for _, g.Nodes = range []int{1, 16, 17, 31, 256} {
 		x := g.Stage.Homes
-		near(t, "payoffs", must(g.Payoffs(game.Autodiff, x)), must(g.Payoffs(game.Analytic, x)), 1e-11)
+		near(t, "payoffs", must(g.Payoffs(x, game.Autodiff)), must(g.Payoffs(x, game.Analytic)), 1e-11)
 		near(t, "gradients", pseudoGradient(t, g, game.Autodiff, x), pseudoGradient(t, g, game.Analytic, x), 1e-11)
 	}
 }

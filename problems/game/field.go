@@ -99,7 +99,7 @@ func (g *Game) PseudoGradient(route Route) (func(dst, x []float64) error, error)
 // Deviation returns Σₙ Jₙ(xₙ, a₋ₙ) as an objective in x: what the agents would earn if each
 // alone left the point a. Its gradient at a is the pseudo-gradient, so it lets a gradient
 // checker or a benchmark take a game that has no potential.
-func (g *Game) Deviation(route Route, a []float64) (func(grad, x []float64) (float64, error), error) {
+func (g *Game) Deviation(a []float64, route Route) (func(grad, x []float64) (float64, error), error) {
 	t, err := g.table(route, true)
 	if err == nil {
 		err = t.look(a)
@@ -111,7 +111,7 @@ func (g *Game) Deviation(route Route, a []float64) (func(grad, x []float64) (flo
 }
 
 // Payoffs returns each agent's payoff fₙ at x, with no penalty. Their sum is the welfare.
-func (g *Game) Payoffs(route Route, x []float64) ([]float64, error) {
+func (g *Game) Payoffs(x []float64, route Route) ([]float64, error) {
 	t, err := g.table(route, false)
 	if err != nil {
 		return nil, err
@@ -170,7 +170,7 @@ func (g *Game) Violation(x []float64) (float64, error) {
 	var sum float64
 	edges, dim := g.Stage.Network.Edges(), g.Stage.Dim
 	for _, e := range edges {
-		sum += max(0, math.Sqrt(model.SquaredDistance(chunk.Row(x, e[0], dim), chunk.Row(x, e[1], dim)))-g.Stage.Radius)
+		sum += max(0, math.Sqrt(chunk.SquaredDistance(chunk.Row(x, e[0], dim), chunk.Row(x, e[1], dim)))-g.Stage.Radius)
 	}
 	return sum / float64(max(1, len(edges))), nil
 }

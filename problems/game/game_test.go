@@ -25,7 +25,7 @@ func TestSpiralReference(t *testing.T) {
 	near(t, "welfare", list(must(must(g.Welfare())(nil, x))), list(225.30592144), 1e-7)
 	for _, route := range []game.Route{game.Autodiff, game.Analytic} {
 		g.Penalty = noPenalty
-		near(t, "Σf", list(floats.Sum(must(g.Payoffs(route, x)))), list(225.30592144), 1e-7)
+		near(t, "Σf", list(floats.Sum(must(g.Payoffs(x, route)))), list(225.30592144), 1e-7)
 		near(t, "Φ", list(must(must(g.Potential(route))(nil, x))), list(315.78116809), 1e-7)
 		for rule, want := range map[model.Rule][]float64{
 			model.Augmented: {328.4139384617, 34.8034907972}, model.Squared: {314.5413871033, 36.1304619319},
@@ -54,7 +54,7 @@ func TestRoutesAgree(t *testing.T) {
 			want := pseudoGradient(t, g, game.Analytic, x)
 			near(t, name+": autodiff", pseudoGradient(t, g, game.Autodiff, x), want, 1e-11)
 			near(t, name+": finite", pseudoGradient(t, g, game.Finite, x), want, 1e-6)
-			near(t, name+": payoffs", must(g.Payoffs(game.Autodiff, x)), must(g.Payoffs(game.Analytic, x)), 1e-11)
+			near(t, name+": payoffs", must(g.Payoffs(x, game.Autodiff)), must(g.Payoffs(x, game.Analytic)), 1e-11)
 
 			symmetric := strings.HasPrefix(name, "coverage") || strings.HasPrefix(name, "quadratic")
 			// On a complete graph, engagement gives all agents the same term, and so has a potential.
@@ -102,7 +102,7 @@ func TestWelfareGradient(t *testing.T) {
 	for name, g := range randomGames(4) {
 		welfare, grad := must(g.Welfare()), make([]float64, len(g.Stage.Homes))
 		must(welfare(grad, g.Stage.Homes))
-		sum := func(_, x []float64) (float64, error) { return floats.Sum(must(g.Payoffs(game.Analytic, x))), nil }
+		sum := func(_, x []float64) (float64, error) { return floats.Sum(must(g.Payoffs(x, game.Analytic))), nil }
 		if report := gradcheck.CheckVector(sum, grad, nil, g.Stage.Homes, nil); report.Verdict != gradcheck.Pass {
 			t.Errorf("%s: %v", name, report)
 		}
@@ -149,7 +149,7 @@ func TestExpectationIsNotThePayoffAtTheMean(t *testing.T) {
 			return ops.Sub(ops.Mul(ops.Square(a.Theta), a.X), ops.Square(a.X))
 		}},
 	}
-	e := must(g.Solve(t.Context(), game.Autodiff, nil, nil))
+	e := must(g.Solve(t.Context(), nil, game.Autodiff, nil))
 	near(t, "the equilibrium", e.X, list(2.5, 5), 1e-9)
 	near(t, "the expected welfare", list(must(must(g.Welfare())(nil, e.X))), list(2.5*2.5+25), 1e-9)
 }
@@ -182,7 +182,7 @@ func TestRefusals(t *testing.T) {
 		g := &game.Game{Stage: path(1, 1, 2, 3, 4, 5), Theta: list(1), Payoff: c.payoff}
 		_, evaluator := g.Evaluator(c.route)
 		_, potential := g.Potential(c.route)
-		_, solve := g.Solve(t.Context(), c.route, nil, nil)
+		_, solve := g.Solve(t.Context(), nil, c.route, nil)
 		for _, err := range []error{evaluator, potential, solve} {
 			if err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("%s: got %v, want %q", name, err, c.want)
@@ -196,7 +196,7 @@ func TestBadPoints(t *testing.T) {
 	for _, route := range g.Routes() {
 		for _, x := range [][]float64{nil, list(1, 2), list(1, 2, 3, 4, 5, math.NaN())} {
 			_, potential := must(g.Potential(route))(make([]float64, len(x)), x)
-			_, payoffs := g.Payoffs(route, x)
+			_, payoffs := g.Payoffs(x, route)
 			if field := must(g.PseudoGradient(route))(make([]float64, 6), x); potential == nil || payoffs == nil || field == nil {
 				t.Errorf("%s at %v: the errors are %v, %v and %v", route, x, potential, payoffs, field)
 			}

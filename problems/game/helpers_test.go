@@ -75,7 +75,7 @@ func coverage(homes []float64) *game.Game {
 	return &game.Game{
 		Stage: &model.Stage{
 			Network: must(model.NewNetwork(len(homes)/2, must(model.SpanningTree(homes, 2)))), Dim: 2, Homes: homes,
-			Radius: 1.3, Region: model.Box{Min: list(0, 0), Max: list(25, 25)},
+			Radius: 1.3, Region: model.Box{Lower: list(0, 0), Upper: list(25, 25)},
 		},
 		Payoff: game.Coverage{Clusters: clusters}, Theta: list(12, 15, 21, 13, 9),
 	}

@@ -26,7 +26,7 @@ func TestLearningReachesTheConstrainedEquilibrium(t *testing.T) {
 	g.Stage.Radius = 0.3
 	w := &learn.World{Stage: g.Stage, Theta: g.Theta, Payoffs: must(g.Evaluator(game.Analytic)), Curvature: 30}
 	run := must(learn.Run(t.Context(), w, &learn.Settings{Policy: learn.Full, Steps: 100_000}, 1))
-	e := must(g.Solve(t.Context(), game.Autodiff, nil, nil))
+	e := must(g.Solve(t.Context(), nil, game.Autodiff, nil))
 	if slices.Max(e.Multipliers) == 0 {
 		t.Fatal("no constraint binds")
 	}

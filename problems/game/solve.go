@@ -21,7 +21,7 @@ import (
 // Unless the settings name a method, it takes Newton's up to 500 variables. Beyond that
 // it maximises the potential if there is one, and takes extragradient steps if not.
 // A solve that falls short returns its best point with the error.
-func (g *Game) Solve(ctx context.Context, route Route, start []float64, settings *solvers.Settings) (*Equilibrium, error) {
+func (g *Game) Solve(ctx context.Context, start []float64, route Route, settings *solvers.Settings) (*Equilibrium, error) {
 	if route == Finite {
 		return nil, errFiniteTooSlow
 	}
@@ -106,9 +106,9 @@ func actionSet(s *model.Stage) solvers.Set {
 	count := s.Network.Agents()
 	switch r := s.Region.(type) {
 	case model.Box:
-		return solvers.Box{Lower: slices.Repeat(r.Min, count), Upper: slices.Repeat(r.Max, count)}
+		return solvers.Box{Lower: slices.Repeat(r.Lower, count), Upper: slices.Repeat(r.Upper, count)}
 	case model.Ball:
-		return slices.Repeat(solvers.Product{{Size: s.Dim, Set: solvers.Ball{Center: r.Centre, Radius: r.Radius}}}, count)
+		return slices.Repeat(solvers.Product{{Size: s.Dim, Set: solvers.Ball{Centre: r.Centre, Radius: r.Radius}}}, count)
 	}
 	return nil
 }

@@ -32,7 +32,7 @@ func TestTwoAgents(t *testing.T) {
 	}{
 		"coupled": {1, 10, 1, 1.0 / 3, 0, nil}, // the welfare peaks at 1/5
 		"slack":   {0.1, 1, 0, 0.1, 0, nil},
-		"taut":    {2, 1, 0, 0.5, 3, model.Box{Min: list(-10), Max: list(10)}},
+		"taut":    {2, 1, 0, 0.5, 3, model.Box{Lower: list(-10), Upper: list(10)}},
 		"in ball": {2, 1, 0, 0.25, 0, model.Ball{Centre: list(0), Radius: 0.25}},
 	} {
 		g := &game.Game{
@@ -41,7 +41,7 @@ func TestTwoAgents(t *testing.T) {
 		}
 		g.Stage.Region = c.region
 		for _, start := range [][]float64{nil, {0, 0}} {
-			e := must(g.Solve(t.Context(), game.Autodiff, start, nil))
+			e := must(g.Solve(t.Context(), start, game.Autodiff, nil))
 			near(t, name, append(e.X, e.Multipliers...), list(c.x, -c.x, c.multiplier), 1e-8)
 			certified(t, name, e, 2)
 		}
@@ -54,7 +54,7 @@ func TestQuadraticClosedForm(t *testing.T) {
 		g.Stage.Radius = 100
 		want := must(analytic.Equilibrium(g.Stage, model.Quadratic(g.Payoff.(game.Quadratic)), g.Theta))
 		for _, method := range []solvers.GameMethod{solvers.Newton, solvers.Extragradient} {
-			e := must(g.Solve(t.Context(), game.Autodiff, nil, &solvers.Settings{GameMethod: method}))
+			e := must(g.Solve(t.Context(), nil, game.Autodiff, &solvers.Settings{GameMethod: method}))
 			near(t, "the equilibrium", e.X, want, 1e-8)
 			if method == solvers.Newton && e.Iterations > 30 {
 				t.Errorf("Newton took %d steps on a linear system: its Jacobian may be wrong", e.Iterations)
@@ -69,7 +69,7 @@ func TestSolveSatisfiesTheHandDerivedConditions(t *testing.T) {
 		games["study"] = scattered(12, 1)
 	}
 	for name, g := range games {
-		e := must(g.Solve(t.Context(), game.Autodiff, nil, nil))
+		e := must(g.Solve(t.Context(), nil, game.Autodiff, nil))
 		certified(t, name, e, g.Stage.Network.Agents())
 		g.Penalty = noPenalty
 		rest, dim := pseudoGradient(t, g, game.Analytic, e.X), g.Stage.Dim
@@ -86,12 +86,12 @@ func TestSolveSatisfiesTheHandDerivedConditions(t *testing.T) {
 
 func TestLargeGames(t *testing.T) {
 	g := scattered(260, 1)
-	certified(t, "by the potential", must(g.Solve(t.Context(), game.Analytic, nil, nil)), 260)
+	certified(t, "by the potential", must(g.Solve(t.Context(), nil, game.Analytic, nil)), 260)
 	settings := &solvers.Settings{GameMethod: solvers.Extragradient}
-	certified(t, "not monotone", must(scattered(300, 3).Solve(t.Context(), game.Analytic, nil, settings)), 300)
+	certified(t, "not monotone", must(scattered(300, 3).Solve(t.Context(), nil, game.Analytic, settings)), 300)
 	g.Payoff = game.Quadratic{Gain: list(1), Anchor: list(1), Coupling: slices.Repeat(list(0.1, 0.3), 130)}
 	g.Theta = list(1, 2)
-	certified(t, "with no potential", must(g.Solve(t.Context(), game.Analytic, nil, nil)), 260)
+	certified(t, "with no potential", must(g.Solve(t.Context(), nil, game.Analytic, nil)), 260)
 }
 
 // With f = cos x the gradient vanishes at the worst action, π, where a first-order method stays.
@@ -103,7 +103,7 @@ func TestCertificateFindsOutAMinimum(t *testing.T) {
 	}
 	general := &game.General{Players: []int{1, 1}, Cost: func(i int, x *graph.Expr) *graph.Expr { return ops.Neg(ops.Cos(at(x, i))) }}
 	for name, solve := range map[string]func() (*game.Equilibrium, error){
-		"network": func() (*game.Equilibrium, error) { return network.Solve(t.Context(), game.Autodiff, nil, settings) },
+		"network": func() (*game.Equilibrium, error) { return network.Solve(t.Context(), nil, game.Autodiff, settings) },
 		"general": func() (*game.Equilibrium, error) { return general.Solve(t.Context(), list(math.Pi, 0), settings) },
 	} {
 		e, err := solve()

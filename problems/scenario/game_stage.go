@@ -87,10 +87,10 @@ func decodeRegion(root node, dim int) model.Region {
 	case ball.present():
 		return model.Ball{Centre: ball.get("centre").vector("coordinate", dim), Radius: ball.get("radius").positive()}
 	case box.present():
-		b := model.Box{Min: box.get("min").vector("coordinate", dim), Max: box.get("max").vector("coordinate", dim)}
+		b := model.Box{Lower: box.get("min").vector("coordinate", dim), Upper: box.get("max").vector("coordinate", dim)}
 		for j := 0; j < dim && root.ok(); j++ {
-			if b.Min[j] > b.Max[j] {
-				box.fail("it is empty: coordinate %d runs from %g to %g", j, b.Min[j], b.Max[j])
+			if b.Lower[j] > b.Upper[j] {
+				box.fail("it is empty: coordinate %d runs from %g to %g", j, b.Lower[j], b.Upper[j])
 			}
 		}
 		return b

@@ -94,7 +94,7 @@ func TestBeliefsInAFile(t *testing.T) {
 	// Each agent stands half its own mean of θ beyond its home.
 	g := drawGame(t, loadGame(t, "quadratic", "homes=[0, 1]", "edges=spanning-tree", "quadratic={theta: 9}",
 		"beliefs={mean: [2, 6], deviation: 1}"), 1)
-	e, err := g.Solve(t.Context(), game.Autodiff, nil, nil)
+	e, err := g.Solve(t.Context(), nil, game.Autodiff, nil)
 	if err != nil || !floats.EqualApprox(e.X, []float64{1, 4}, 1e-9) {
 		t.Errorf("got %+v and %v, want the actions 1 and 4", e, err)
 	}

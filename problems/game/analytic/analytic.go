@@ -12,8 +12,8 @@ import (
 	"github.com/gradus-go/gradus/problems/game/model"
 )
 
-// ErrNotFinite reports a payoff or gradient that came out NaN or infinite.
-var ErrNotFinite = errors.New("the hand-derived payoff or its gradient is NaN or infinite: look at the size of the actions and of θ")
+// errNotFinite reports a payoff or gradient that came out NaN or infinite.
+var errNotFinite = errors.New("the hand-derived payoff or its gradient is NaN or infinite: look at the size of the actions and of θ")
 
 // A payoff values one agent's action.
 type payoff interface {
@@ -36,7 +36,7 @@ type separable struct{ radial }
 func (p separable) local(grad []float64, n int, x, neighbours, theta []float64) float64 {
 	f := p.own(grad, n, x, theta)
 	for y := neighbours; len(y) > 0; y = y[len(x):] {
-		value, slope := p.pair(n, model.SquaredDistance(x, y))
+		value, slope := p.pair(n, chunk.SquaredDistance(x, y))
 		f += value
 		addAway(grad, 2*slope, x, y)
 	}
@@ -98,7 +98,7 @@ func taint(values []float64) (sum float64) {
 
 func checkFinite(v float64) error {
 	if math.IsNaN(v) || math.IsInf(v, 0) {
-		return ErrNotFinite
+		return errNotFinite
 	}
 	return nil
 }

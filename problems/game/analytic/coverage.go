@@ -17,7 +17,7 @@ type coverage struct {
 //	−2β₁ Σₖ θₖsₙₖ(1 − sₙₖ)(xₙ − Zₖ) − 2α(xₙ − hₙ).
 func (c *coverage) own(grad []float64, n int, x, theta []float64) float64 {
 	home := chunk.Row(c.stage.Homes, n, len(x))
-	value := -c.Tradeoff * model.SquaredDistance(x, home)
+	value := -c.Tradeoff * chunk.SquaredDistance(x, home)
 	clear(grad)
 	addAway(grad, -2*c.Tradeoff, x, home)
 	base, decay, threat := c.Score[0]-2*c.Score[1]*c.Spread*c.Spread, c.Score[1], c.Score[2]/c.Total
@@ -27,7 +27,7 @@ func (c *coverage) own(grad []float64, n int, x, theta []float64) float64 {
 	for first := 0; first < len(theta); first += len(odds) {
 		sizes, centres := theta[first:min(first+len(odds), len(theta))], c.Centres[first*len(x):]
 		for k, size := range sizes {
-			odds[k] = decay*model.SquaredDistance(x, centres[k*len(x):]) - base - threat*size
+			odds[k] = decay*chunk.SquaredDistance(x, centres[k*len(x):]) - base - threat*size
 		}
 		for k := range sizes {
 			odds[k] = math.Exp(odds[k])

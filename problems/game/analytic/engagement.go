@@ -23,11 +23,11 @@ func (e *engagement) local(grad []float64, n int, x, neighbours, theta []float64
 		}
 		target := chunk.Row(e.Targets, r, len(x))
 		base := e.Score[0] + e.Score[2]*(e.Trust+(1-e.Trust)*theta[k]/e.Total)
-		squared := model.SquaredDistance(x, target)
+		squared := chunk.SquaredDistance(x, target)
 		z := base - e.Score[1]*squared
 		miss := logistic(-z)
 		for y := neighbours; len(y) > 0; y = y[len(x):] {
-			miss *= logistic(e.Score[1]*model.SquaredDistance(target, y) - base)
+			miss *= logistic(e.Score[1]*chunk.SquaredDistance(target, y) - base)
 		}
 		value += 1 - miss - e.Tradeoff*squared
 		addAway(grad, -2*(e.Score[1]*logistic(z)*miss+e.Tradeoff), x, target)

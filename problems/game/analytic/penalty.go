@@ -36,7 +36,7 @@ func Penalised(s *model.Stage, evaluate model.Evaluator, penalty model.Penalty) 
 			x := chunk.Row(v.Own, n, s.Dim)
 			for a, last := s.Network.Arcs(n); a < last; a++ {
 				y := chunk.Row(v.Neighbours, a, s.Dim)
-				length := math.Sqrt(model.SquaredDistance(x, y))
+				length := math.Sqrt(chunk.SquaredDistance(x, y))
 				cost, force := Penalty(penalty.Rule, length-s.Radius, penalty.Start)
 				if payoffs[n] -= cost; length > 0 {
 					addAway(chunk.Row(gradient, n, s.Dim), -force/length, x, y)

@@ -53,7 +53,7 @@ func (p *potential) evaluate(grad, x []float64) (float64, error) {
 func (p *potential) edges(x []float64, lo, hi int) (sum float64) {
 	dim := p.stage.Dim
 	for i, e := range p.stage.Network.Edges()[lo:hi] {
-		squared := model.SquaredDistance(chunk.Row(x, e[0], dim), chunk.Row(x, e[1], dim))
+		squared := chunk.SquaredDistance(chunk.Row(x, e[0], dim), chunk.Row(x, e[1], dim))
 		length := math.Sqrt(squared)
 		value, slope := p.pair(e[0], squared)
 		penalty, force := Penalty(p.penalty.Rule, length-p.stage.Radius, p.penalty.Start)

@@ -23,7 +23,7 @@ func (q *quadratic) own(grad []float64, n int, x, theta []float64) float64 {
 	for j := range grad {
 		grad[j] = gain*theta[j] - 2*anchor*(x[j]-home[j])
 	}
-	return gain*floats.Dot(theta, x) - anchor*model.SquaredDistance(x, home)
+	return gain*floats.Dot(theta, x) - anchor*chunk.SquaredDistance(x, home)
 }
 
 func (q *quadratic) pair(n int, squared float64) (value, slope float64) {

@@ -53,7 +53,7 @@ func (a *agent) neighbour(i int) []float64 { return chunk.Row(a.neighbours, i, l
 
 // distance returns the length of the edge to neighbour i.
 func (a *agent) distance(i int) float64 {
-	return math.Sqrt(model.SquaredDistance(a.action, a.neighbour(i)))
+	return math.Sqrt(chunk.SquaredDistance(a.action, a.neighbour(i)))
 }
 
 // penalise turns grad, the gradient of the agent's payoff, into that of its penalised

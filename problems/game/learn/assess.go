@@ -50,7 +50,7 @@ func Assess(ctx context.Context, w *World, settings *Settings, seed uint64) (*Ou
 	}
 	o := &Outcome{Trajectory: run, Measures: map[string]float64{
 		"welfare": run.meanWelfare(), "violation": run.Violation[s.Steps], "stationarity": run.Stationarity[s.Steps],
-		"information": run.Information, "messages": run.Sent, "delivered": run.Delivered,
+		"information": run.Information, "messages": run.Messages, "delivered": run.Delivered,
 	}}
 	if err := o.compareWithFull(ctx, w, s, seed); err != nil {
 		return nil, fmt.Errorf("the run with full information: %w", err)

@@ -29,6 +29,6 @@ func ExampleRun() {
 		fmt.Println(err)
 		return
 	}
-	fmt.Printf("actions %.1f after %.0f messages\n", run.Actions, run.Sent)
+	fmt.Printf("actions %.1f after %.0f messages\n", run.Actions, run.Messages)
 	// Output: actions [2.0 3.0] after 1000 messages
 }

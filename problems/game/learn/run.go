@@ -10,7 +10,6 @@ import (
 
 	"github.com/gradus-go/gradus/problems/game/belief"
 	"github.com/gradus-go/gradus/problems/game/internal/chunk"
-	"github.com/gradus-go/gradus/problems/game/model"
 )
 
 // A Trajectory is the record of one run. Its series hold the steps t = 0…T.
@@ -27,7 +26,7 @@ type Trajectory struct {
 	// Information is the mean over agents of the divergence of the belief from the
 	// prior, in nats. Averaged over θ from the prior it is the I(θ; H) of Theorem 3.
 	Information float64
-	Sent        float64 // messages
+	Messages    float64 // sent
 	Delivered   float64 // messages that were neither lost nor sent to a stopped agent
 }
 
@@ -112,7 +111,7 @@ func (p *population) stationarity(lo, hi int) (sum float64) {
 		a.penalise(moved, 0)
 		floats.Add(moved, a.action)
 		a.project(moved)
-		sum += model.SquaredDistance(moved, a.action)
+		sum += chunk.SquaredDistance(moved, a.action)
 	}
 	return sum
 }
@@ -121,7 +120,7 @@ func (p *population) stationarity(lo, hi int) (sum float64) {
 func (p *population) finish(record *Trajectory) {
 	network := p.world.Stage.Network
 	record.Actions, record.Beliefs = p.views.Own, p.beliefs
-	record.Sent, record.Delivered = p.sent, p.delivered
+	record.Messages, record.Delivered = p.sent, p.delivered
 	record.Multipliers = make([]float64, len(network.Edges()))
 	for a, e := range network.ArcEdges() {
 		record.Multipliers[e] = p.multipliers[a]

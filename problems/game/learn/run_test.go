@@ -111,14 +111,14 @@ func TestMessagesAreCountedOnce(t *testing.T) {
 		"stopped": {Settings{Dropout: 1}, 0, 0, 0},
 	} {
 		run := play(t, w, c.settings, 1)
-		near(t, name+": sent", run.Sent, c.sent, 0)
+		near(t, name+": sent", run.Messages, c.sent, 0)
 		near(t, name+": delivered", run.Delivered, c.delivered, 0)
 		near(t, name+": readings", precision(run.Beliefs[2]), c.readings, 1e-9)
 	}
 	run := play(t, w, Settings{Loss: 0.3, Steps: 2000}, 1)
-	near(t, "the share delivered", run.Delivered/run.Sent, 0.7, 0.015)
+	near(t, "the share delivered", run.Delivered/run.Messages, 0.7, 0.015)
 	run = play(t, w, Settings{Dropout: 0.1, Rejoin: 0.3, Steps: 8000}, 1)
-	near(t, "the share of time active", run.Sent/(8*8000), 0.75, 0.02)
+	near(t, "the share of time active", run.Messages/(8*8000), 0.75, 0.02)
 }
 
 func TestStoppedAgentsKeepTheirAction(t *testing.T) {
@@ -217,7 +217,7 @@ func TestBadInput(t *testing.T) {
 func TestAgentsStartAtHomesOutsideTheRegion(t *testing.T) {
 	for _, bestResponse := range []bool{false, true} {
 		w := tethered(2)
-		w.Stage.Region = model.Box{Min: []float64{-0.25}, Max: []float64{0.25}}
+		w.Stage.Region = model.Box{Lower: []float64{-0.25}, Upper: []float64{0.25}}
 		run := play(t, w, Settings{Steps: 1, Policy: Full, BestResponse: bestResponse}, 1)
 		near(t, "W(0)", run.Welfare[0], 0, 0)
 		near(t, "the first violation", run.Violation[0], 3, 0)

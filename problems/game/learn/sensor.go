@@ -37,7 +37,7 @@ func Counts(s *model.Stage, c model.Clusters, informants model.Informants) (Sens
 	return func(signal []belief.Evidence, x, theta []float64, rng *rand.Rand) (nearest int) {
 		least := math.Inf(1)
 		for k := range min(len(theta), len(c.Centres)/len(x)) {
-			squared := model.SquaredDistance(x, chunk.Row(c.Centres, k, len(x)))
+			squared := chunk.SquaredDistance(x, chunk.Row(c.Centres, k, len(x)))
 			if squared < least {
 				nearest, least = k, squared
 			}

@@ -32,11 +32,11 @@ type Study struct {
 // An Estimate is a mean over runs. Its standard error is zero if there is only one.
 type Estimate struct {
 	Mean   float64 `json:"mean"`
-	StdErr float64 `json:"stderr"`
+	Stderr float64 `json:"stderr"`
 }
 
 // A Curve holds an estimate for each step t = 0…T.
-type Curve struct{ Mean, StdErr []float64 }
+type Curve struct{ Mean, Stderr []float64 }
 
 // A Summary holds the means and standard errors of a study.
 type Summary struct {
@@ -149,7 +149,7 @@ func curve(outcomes []*Outcome, series func(*Outcome) []float64) (c Curve) {
 			sample[i] = series(o)[t]
 		}
 		e := estimate(sample)
-		c.Mean, c.StdErr = append(c.Mean, e.Mean), append(c.StdErr, e.StdErr)
+		c.Mean, c.Stderr = append(c.Mean, e.Mean), append(c.Stderr, e.Stderr)
 	}
 	return c
 }

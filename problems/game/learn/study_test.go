@@ -52,7 +52,7 @@ func TestStudyAveragesSingleRuns(t *testing.T) {
 	a := must(Assess(t.Context(), randomWorld(12, 3), study.Settings, 3))
 	b := must(Assess(t.Context(), randomWorld(12, 4), study.Settings, 4))
 	near(t, "mean regret", summary.Regret.Mean[4], (a.Regret[4]+b.Regret[4])/2, 1e-12)
-	near(t, "its standard error", summary.Regret.StdErr[4], math.Abs(a.Regret[4]-b.Regret[4])/2, 1e-12)
+	near(t, "its standard error", summary.Regret.Stderr[4], math.Abs(a.Regret[4]-b.Regret[4])/2, 1e-12)
 	near(t, "mean information", summary.Measures["information"].Mean, (a.Information+b.Information)/2, 1e-12)
 	near(t, "the last snapshot", floats.Distance(summary.Snapshots[1].Actions, a.Actions, 1), 0, 0)
 }

@@ -24,7 +24,7 @@ var disc = model.Ball{Centre: []float64{12.5, 12.5}, Radius: 7}
 func coverageWorld(homes []float64) *World {
 	stage := &model.Stage{
 		Network: must(model.NewNetwork(len(homes)/2, must(model.SpanningTree(homes, 2)))), Dim: 2, Homes: homes,
-		Radius: 1.3, Region: model.Box{Min: []float64{0, 0}, Max: []float64{25, 25}},
+		Radius: 1.3, Region: model.Box{Lower: []float64{0, 0}, Upper: []float64{25, 25}},
 	}
 	clusters := model.Clusters{Total: 70, Spread: 1.1, Score: [3]float64{3, 0.2, 4}, Tradeoff: 1.5}
 	for k := range 5 {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gradus-go/gradus/problems/game/internal/chunk"
 	"github.com/gradus-go/gradus/problems/game/model"
 )
 
@@ -15,7 +16,7 @@ var disc = model.Ball{Centre: []float64{12.5, 12.5}, Radius: 7}
 
 func length(points []float64, dim int, edges [][2]int) (sum float64) {
 	for _, e := range edges {
-		sum += math.Sqrt(model.SquaredDistance(points[e[0]*dim:][:dim], points[e[1]*dim:]))
+		sum += math.Sqrt(chunk.SquaredDistance(points[e[0]*dim:][:dim], points[e[1]*dim:]))
 	}
 	return sum
 }
@@ -28,7 +29,7 @@ func prim(points []float64, dim int) (sum float64) {
 		joined[i] = true
 		next := -1
 		for j := range n {
-			reach[j] = min(reach[j], model.SquaredDistance(points[i*dim:][:dim], points[j*dim:]))
+			reach[j] = min(reach[j], chunk.SquaredDistance(points[i*dim:][:dim], points[j*dim:]))
 			if !joined[j] && (next < 0 || reach[j] < reach[next]) {
 				next = j
 			}
@@ -76,7 +77,7 @@ func TestScatterIsUniform(t *testing.T) {
 	}
 	var inner float64
 	for home := range slices.Chunk(homes, 2) {
-		d := math.Sqrt(model.SquaredDistance(home, disc.Centre))
+		d := math.Sqrt(chunk.SquaredDistance(home, disc.Centre))
 		if d > disc.Radius {
 			t.Fatalf("%v lies outside the disc", home)
 		}
@@ -111,7 +112,7 @@ func TestBadStages(t *testing.T) {
 		"homes must be finite":    func(s *model.Stage) { s.Homes[0] = math.NaN() },
 		"rows of 0 coordinates":   func(s *model.Stage) { s.Dim = 0 },
 		"radius must be positive": func(s *model.Stage) { s.Radius = 0 },
-		"the box is empty":        func(s *model.Stage) { s.Region = model.Box{Min: []float64{1}, Max: []float64{0}} },
+		"the box is empty":        func(s *model.Stage) { s.Region = model.Box{Lower: []float64{1}, Upper: []float64{0}} },
 		"centre has 2":            func(s *model.Stage) { s.Region = disc },
 	} {
 		s := &model.Stage{Network: network, Dim: 1, Homes: []float64{0, 1}, Radius: 1}

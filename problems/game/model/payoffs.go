@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/gradus-go/gradus/internal/limit"
+	"github.com/gradus-go/gradus/problems/game/internal/chunk"
 )
 
 // Parameters are those of a payoff that ships: Coverage, Engagement or Quadratic.
@@ -93,7 +94,7 @@ func (e *Engagement) Sample(allocation []float64, rng *rand.Rand) error {
 
 // Observes reports whether the agent with the given home observes target r.
 func (e Engagement) Observes(home []float64, r int) bool {
-	return e.Sight == 0 || SquaredDistance(home, e.Targets[r*len(home):]) <= e.Sight*e.Sight
+	return e.Sight == 0 || chunk.SquaredDistance(home, e.Targets[r*len(home):]) <= e.Sight*e.Sight
 }
 
 // Validate implements Parameters.

@@ -2,7 +2,6 @@ package model
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -25,15 +24,6 @@ const AugmentedWeight = 5
 
 var ruleNames = []string{"augmented", "quadratic", "hinge"}
 
-// ParseRule returns the rule of the given name: augmented, quadratic or hinge.
-func ParseRule(name string) (Rule, error) {
-	i := slices.Index(ruleNames, name)
-	if i < 0 {
-		return 0, fmt.Errorf("unknown penalty rule %q: choose from %s", name, strings.Join(ruleNames, ", "))
-	}
-	return Rule(i), nil
-}
-
 // String returns the rule's name in files.
 func (r Rule) String() string {
 	if r < Augmented || r > Hinge {
@@ -50,8 +40,8 @@ type Penalty struct {
 
 // Validate returns an error for an unknown rule or a negative multiplier.
 func (p Penalty) Validate() error {
-	if _, err := ParseRule(p.Rule.String()); err != nil {
-		return err
+	if p.Rule < Augmented || p.Rule > Hinge {
+		return fmt.Errorf("unknown penalty rule %d: choose from %s", int(p.Rule), strings.Join(ruleNames, ", "))
 	}
 	return checkNonNegative("the penalty's start", p.Start)
 }

@@ -3,6 +3,8 @@ package model
 import (
 	"fmt"
 	"math"
+
+	"github.com/gradus-go/gradus/problems/game/internal/chunk"
 )
 
 // A Region is the convex set that an agent picks its action from: a Box or a Ball.
@@ -13,22 +15,22 @@ type Region interface {
 	validate(dim int) error
 }
 
-// A Box holds the actions with Min ≤ x ≤ Max in each coordinate. Bounds may be infinite.
-type Box struct{ Min, Max []float64 }
+// A Box holds the actions with Lower ≤ x ≤ Upper in each coordinate. Bounds may be infinite.
+type Box struct{ Lower, Upper []float64 }
 
 // Project clips x to the box.
 func (b Box) Project(x []float64) {
 	for j := range x {
-		x[j] = min(max(x[j], b.Min[j]), b.Max[j])
+		x[j] = min(max(x[j], b.Lower[j]), b.Upper[j])
 	}
 }
 
 func (b Box) validate(dim int) error {
-	if len(b.Min) != dim || len(b.Max) != dim {
-		return fmt.Errorf("the box's min and max have %d and %d coordinates, but actions have %d", len(b.Min), len(b.Max), dim)
+	if len(b.Lower) != dim || len(b.Upper) != dim {
+		return fmt.Errorf("the box's bounds have %d and %d coordinates, but actions have %d", len(b.Lower), len(b.Upper), dim)
 	}
-	for j, lo := range b.Min {
-		if hi := b.Max[j]; !(lo <= hi) || math.IsInf(lo, 1) || math.IsInf(hi, -1) {
+	for j, lo := range b.Lower {
+		if hi := b.Upper[j]; !(lo <= hi) || math.IsInf(lo, 1) || math.IsInf(hi, -1) {
 			return fmt.Errorf("the box is empty: coordinate %d runs from %g to %g", j, lo, hi)
 		}
 	}
@@ -43,7 +45,7 @@ type Ball struct {
 
 // Project pulls x towards the centre until it is in the ball.
 func (b Ball) Project(x []float64) {
-	if d := math.Sqrt(SquaredDistance(x, b.Centre)); d > b.Radius {
+	if d := math.Sqrt(chunk.SquaredDistance(x, b.Centre)); d > b.Radius {
 		for j, c := range b.Centre {
 			x[j] = c + (x[j]-c)*b.Radius/d
 		}
@@ -58,13 +60,4 @@ func (b Ball) validate(dim int) error {
 		return err
 	}
 	return checkPositive("radius", b.Radius)
-}
-
-// SquaredDistance returns ‖x − y‖² for points of equal length.
-func SquaredDistance(x, y []float64) float64 {
-	var sum float64
-	for j, v := range x {
-		sum += (v - y[j]) * (v - y[j])
-	}
-	return sum
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/gradus-go/gradus/problems/game/internal/chunk"
 )
 
 // SpanningTree returns the edges of a Euclidean minimum spanning tree of the points,
@@ -95,7 +97,7 @@ func (b *boruvka) search(best *link, i, c int) {
 			if b.component[j] == own {
 				continue
 			}
-			if d := SquaredDistance(p, b.point(j)); d < best.length {
+			if d := chunk.SquaredDistance(p, b.point(j)); d < best.length {
 				*best = link{i, j, d}
 			}
 		}

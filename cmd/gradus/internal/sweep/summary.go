@@ -31,13 +31,13 @@ type Row struct {
 // An Estimate is a mean over runs. Its standard error is zero if there is only one.
 type Estimate struct {
 	Mean   float64 `json:"mean"`
-	StdErr float64 `json:"stderr"`
+	Stderr float64 `json:"stderr"`
 }
 
 // A Curve holds an estimate for each step.
 type Curve struct {
 	Mean   []float64 `json:"mean"`
-	StdErr []float64 `json:"stderr"`
+	Stderr []float64 `json:"stderr"`
 }
 
 // Names returns the measures that any row has, sorted.
@@ -118,7 +118,7 @@ func curves(samples []*Sample) map[string]Curve {
 				values[i] = s.Series[name][t]
 			}
 			e := estimate(values)
-			all[name] = Curve{append(all[name].Mean, e.Mean), append(all[name].StdErr, e.StdErr)}
+			all[name] = Curve{append(all[name].Mean, e.Mean), append(all[name].Stderr, e.Stderr)}
 		}
 	}
 	return all

@@ -48,7 +48,7 @@ func TestPairingRemovesTheSeedsNoise(t *testing.T) {
 		}
 		last := result.Rows[2]
 		if last.Measures["y"] != (Estimate{18, 5}) || last.Differences["y"] != (Estimate{want, 0}) ||
-			!slices.Equal(last.Curves["y"].StdErr, []float64{0, 5}) {
+			!slices.Equal(last.Curves["y"].Stderr, []float64{0, 5}) {
 			t.Errorf("consecutive %v: the last row is %+v", consecutive, last)
 		}
 	}

@@ -15,11 +15,11 @@ import (
 func (e Estimate) String() string { return e.format("") }
 
 func (e Estimate) format(sign string) string {
-	decimals := 1 - int(math.Floor(math.Log10(e.StdErr)))
-	if e.StdErr == 0 || decimals > 7 || math.Abs(e.Mean) > 1e9 {
-		return strings.TrimSuffix(fmt.Sprintf("%"+sign+".6g ± %.2g", e.Mean, e.StdErr), " ± 0")
+	decimals := 1 - int(math.Floor(math.Log10(e.Stderr)))
+	if e.Stderr == 0 || decimals > 7 || math.Abs(e.Mean) > 1e9 {
+		return strings.TrimSuffix(fmt.Sprintf("%"+sign+".6g ± %.2g", e.Mean, e.Stderr), " ± 0")
 	}
-	return fmt.Sprintf("%"+sign+".*f ± %.*f", max(0, decimals), e.Mean, max(0, decimals), e.StdErr)
+	return fmt.Sprintf("%"+sign+".*f ± %.*f", max(0, decimals), e.Mean, max(0, decimals), e.Stderr)
 }
 
 // WriteTable writes the named measures in aligned columns, each beside its paired
@@ -94,7 +94,7 @@ func (r *Result) WriteCSV(w io.Writer, names []string) error {
 
 func fields(estimates map[string]Estimate, name string) []string {
 	if e, ok := estimates[name]; ok {
-		return []string{fmt.Sprint(e.Mean), fmt.Sprint(e.StdErr)}
+		return []string{fmt.Sprint(e.Mean), fmt.Sprint(e.Stderr)}
 	}
 	return []string{"", ""}
 }

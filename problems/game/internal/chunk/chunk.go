@@ -1,4 +1,4 @@
-// Package chunk spreads loops over agents and edges across the cores. It stands
+// Package chunk reads the rows of tables, and spreads loops over them across the cores. It stands
 // apart from the kernels so that the hand-derived route shares no code with the graph.
 package chunk
 
@@ -44,13 +44,4 @@ func Tasks(n, workers int, task func(i int)) {
 		})
 	}
 	group.Wait()
-}
-
-// Row returns row i of a row-major table. Its capacity ends with the row, so
-// whoever holds it cannot reach another. The rows of a nil table are nil.
-func Row(table []float64, i, width int) []float64 {
-	if table == nil {
-		return nil
-	}
-	return table[i*width : (i+1)*width : (i+1)*width]
 }

@@ -38,7 +38,7 @@ func (o *options) project(i int, x []float64) {
 	}
 	ball := model.Ball{Centre: chunk.Row(o.neighbours, i, len(x)), Radius: o.radius}
 	if o.lenient {
-		ball.Radius = max(o.radius, math.Sqrt(model.SquaredDistance(o.action, ball.Centre)))
+		ball.Radius = max(o.radius, math.Sqrt(chunk.SquaredDistance(o.action, ball.Centre)))
 	}
 	ball.Project(x)
 }
@@ -66,7 +66,7 @@ func (o *options) confine(x []float64) bool {
 			for j, v := range x {
 				correction[j] -= v
 			}
-			moved += model.SquaredDistance(x, before)
+			moved += chunk.SquaredDistance(x, before)
 		}
 		if moved <= tolerance*tolerance {
 			return true

@@ -117,7 +117,7 @@ func (s *Solver) judge(n int) {
 		bend -= (trial[j] - best[j]) * (trialSlope[j] - slope[j])
 	}
 	if s.steps[n] *= 4; bend > 0 {
-		s.steps[n] = min(s.steps[n], model.SquaredDistance(trial, best)/bend)
+		s.steps[n] = min(s.steps[n], chunk.SquaredDistance(trial, best)/bend)
 	}
 	s.Payoffs[n] = s.trialPayoffs[n]
 	copy(best, trial)
