@@ -54,12 +54,7 @@ type scriptCheck struct {
 
 func (j scriptJob) checkAt(ctx context.Context, x []float64) (c *scriptCheck, err error) {
 	c = &scriptCheck{job: j, x: x, autodiff: make([]float64, len(x)), settings: j.checkSettings(x)}
-	c.settings.Context, c.settings.Terms = ctx, map[string]gradcheck.Func{}
-	for name, term := range j.Terms {
-		if c.settings.Terms[name], err = graph.Objective(term, j.X); err != nil {
-			return nil, err
-		}
-	}
+	c.settings.Context = ctx
 	if c.f, err = j.function("autodiff", x); err != nil {
 		return nil, err
 	}
@@ -123,24 +118,28 @@ func (c *scriptCheck) add(name string, report *gradcheck.Report) {
 	c.rows = append(c.rows, checkRow{name: name, report: report})
 }
 
-// masked returns the function and the point for differences. An infinite entry of x is a mask, which
-// no step moves: a finite number stands for it.
-func (c *scriptCheck) masked() (gradcheck.Func, []float64) {
-	x, full := slices.Clone(c.x), slices.Clone(c.x)
-	inside := c.job.clip(make([]float64, len(x)))
-	for i, v := range x {
-		if math.IsInf(v, 0) {
-			x[i] = inside[i]
+// origin returns the point about which differences are taken. An infinite entry of x is a mask, which
+// no step moves: a finite number stands for it here, and held puts it back.
+func (c *scriptCheck) origin() []float64 {
+	x := c.job.clip(make([]float64, len(c.x)))
+	c.copyUnmasked(x, c.x)
+	return x
+}
+
+func (c *scriptCheck) held(f gradcheck.Func) gradcheck.Func {
+	full := slices.Clone(c.x)
+	return func(grad, x []float64) (float64, error) {
+		c.copyUnmasked(full, x)
+		return f(grad, full)
+	}
+}
+
+func (c *scriptCheck) copyUnmasked(dst, src []float64) {
+	for i, v := range c.x {
+		if !math.IsInf(v, 0) {
+			dst[i] = src[i]
 		}
 	}
-	return func(grad, x []float64) (float64, error) {
-		for i, v := range c.x {
-			if !math.IsInf(v, 0) {
-				full[i] = x[i]
-			}
-		}
-		return c.f(grad, full)
-	}, x
 }
 
 // referee judges autodiff by finite differences.
@@ -148,8 +147,7 @@ func (c *scriptCheck) referee() *gradcheck.Report {
 	if c.fault != nil {
 		return undecided(c.fault)
 	}
-	f, x := c.masked()
-	report := gradcheck.CompareGradients(f, []gradcheck.Route{{Name: "autodiff", Values: c.autodiff}}, x, c.settings)
+	report := gradcheck.CompareGradients(c.held(c.f), []gradcheck.Route{{Name: "autodiff", Values: c.autodiff}}, c.origin(), c.settings)
 	if c.saturated = excuseSaturation(report); report.Verdict == gradcheck.Fail {
 		c.notes = append(c.notes, "If the script uses stop_gradient, autodiff is meant to differ from finite differences.")
 	}
@@ -174,11 +172,14 @@ func (c *scriptCheck) judge(route string, claimed []float64) *gradcheck.Report {
 	if c.fault != nil {
 		trusted, routes = nil, []string{route, "finite"}
 	}
-	f, x := c.masked()
-	report := gradcheck.CheckVector(f, claimed, trusted, x, c.settings)
+	check := func(s *gradcheck.Settings) *gradcheck.Report {
+		return gradcheck.CheckVector(c.held(c.f), claimed, trusted, c.origin(), s)
+	}
+	report := check(c.settings)
 	if c.saturated {
 		excuseSaturation(report)
 	}
+	c.blameTerm(report, check)
 	report.Routes = routes
 	return report
 }

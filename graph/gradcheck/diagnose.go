@@ -139,7 +139,7 @@ func (ev *evidence) anyFactor() (Diagnosis, bool) {
 
 func (ev *evidence) offset() (Diagnosis, bool) {
 	p := ev.shift(ev.entries)
-	text := fmt.Sprintf("every entry is off by %+.6g: look for a linear term or a normalisation left out", p.value)
+	text := fmt.Sprintf("every entry has the same offset, %+.6g: look for a linear term or a normalisation left out", p.value)
 	return Diagnosis{Offset, text}, p.holds() && (p.telling > 1 || len(ev.claimed) == 1)
 }
 

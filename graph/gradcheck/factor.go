@@ -33,7 +33,7 @@ func namedFactors(constants map[string]float64, n int) []namedFactor {
 		add(name, constants[name], "a division by "+name+" is missing, or a factor is applied twice",
 			"a factor "+name+" is missing, or a division is applied twice")
 	}
-	add("2", 2, "a ½ is missing, or a symmetric term is counted twice", "the 2 from a square or a symmetric term is missing")
+	add("2", 2, "a factor ½ is missing, or a symmetric term is counted twice", "the factor 2 from a square or a symmetric term is missing")
 	add("ln 2", math.Ln2, "the function is in bits and the claim in nats", "the function is in nats and the claim in bits")
 	add("ln 10", math.Ln10, "the function uses log₁₀ and the claim ln", "the function uses ln and the claim log₁₀")
 	for _, name := range names {
@@ -65,7 +65,7 @@ func describeFactor(p proportion, known []namedFactor) (text string, recognised 
 	}
 	switch len(matches) {
 	case 0:
-		return fmt.Sprintf("is %.6g times the right value", p.value), false
+		return fmt.Sprintf("is %.6g times the right value: look for a constant factor", p.value), false
 	case 1:
 		return "is " + matches[0], true
 	}
