@@ -11,7 +11,7 @@ import (
 //go:embed examples
 var embedded embed.FS
 
-// exampleFolder holds the examples and their tables. Sub fails only on a malformed name.
+// exampleFolder holds the examples. Sub fails only on a malformed name.
 var exampleFolder, _ = fs.Sub(embedded, "examples")
 
 // Example is a scenario or script that is built in.

@@ -73,7 +73,8 @@ func open(name string) (source, error) {
 		example, err := FindExample(name)
 		switch {
 		case err == nil:
-			return source{example.File, []byte(example.Source), exampleFolder}, nil
+			// An example names no files, so any name comes from an override, and is the caller's.
+			return source{example.File, []byte(example.Source), table.Dir(".")}, nil
 		case os.IsNotExist(statErr) && !strings.ContainsAny(name, `./\`):
 			return source{}, fmt.Errorf("there is no file %q, and %w", name, err)
 		}
