@@ -367,3 +367,23 @@ func TestTrustedGradientDoesNotCondemnWhatDifferencesCannotSee(t *testing.T) {
 		}
 	}
 }
+
+func TestPowersAtABound(t *testing.T) {
+	for _, p := range []float64{1.05, 1.1, 1.25, 1.5, 1.9} {
+		for _, c := range [][3]float64{{0, 0, 0}, {0, 2, 0}, {3, 2, 0}, {0, 2, 1e-8}} {
+			constant, linear, shift := c[0], c[1], c[2]
+			f := func(_, x []float64) (float64, error) {
+				return constant + linear*x[0] + x[0]*x[0] + math.Pow(x[0]+shift, p), nil
+			}
+			right, s := linear+p*math.Pow(shift, p-1), &gradcheck.Settings{Lower: []float64{0}}
+			if r := gradcheck.CheckVector(f, []float64{right}, nil, []float64{0}, s); r.Verdict == gradcheck.Fail ||
+				r.Verdict != gradcheck.Pass && constant == 0 && p < 1.9 {
+				t.Errorf("power %g, %v: %v", p, c, r)
+			}
+			if r := gradcheck.CheckVector(f, []float64{right + 0.1}, nil, []float64{0}, s); r.Verdict == gradcheck.Pass ||
+				r.Verdict != gradcheck.Fail && constant == 0 {
+				t.Errorf("power %g, %v, off by 0.1: %v", p, c, r)
+			}
+		}
+	}
+}

@@ -10,7 +10,7 @@ func (l *Ladder) Measure(goal float64) Estimate {
 	l.descend(goal)
 	l.findGrain()
 	l.ascend(goal)
-	return l.estimate()
+	return l.atEdge(l.estimate())
 }
 
 // Exhaust returns the slope after sampling far finer steps, and searching for jumps.
@@ -24,7 +24,7 @@ func (l *Ladder) Exhaust(goal float64) Estimate {
 		l.findJump(e.window.level + 1)
 	}
 	l.ascend(goal)
-	return l.estimate()
+	return l.atEdge(l.estimate())
 }
 
 // descend shortens the step until the central windows, or those of each open side, are done.
