@@ -75,8 +75,9 @@ func (f *fixedPoint) VJP(g, z *graph.Expr, args []*graph.Expr, wanted []bool) []
 	return out
 }
 
-// Kernel goes on past the tolerance while that gains digits, for at most half as many steps again.
-// The error is the residual over 1 − rate, and finite differences would magnify it further.
+// Kernel goes on past the tolerance while that gains digits: until it holds relative to the largest
+// iterate, and then for half as many steps again. The error is the residual over 1 − rate, and finite
+// differences would magnify it further.
 func (f *fixedPoint) Kernel([]graph.Shape) graph.Kernel {
 	step, err := graph.CompileBody(f.inputs, f.outputs)
 	if err != nil {
@@ -87,6 +88,7 @@ func (f *fixedPoint) Kernel([]graph.Shape) graph.Kernel {
 		copy(in, args)
 		copy(z, args[0])
 		last, met, previous := f.maxSteps, false, math.Inf(1)
+		peak, setbacks := 0.0, 0
 		beganFinite := true // if not, NaN is no sign of divergence: it spreads, and the rest converges
 		for steps := 0; ; steps++ {
 			out, err := step.Run(in...)
@@ -105,10 +107,15 @@ func (f *fixedPoint) Kernel([]graph.Shape) graph.Kernel {
 			if f.adjoint {
 				allowed = f.tolerance * size
 			}
-			switch within := residual <= allowed; {
-			case within && (steps >= last || residual >= previous || residual <= 0x1p-52*size):
+			peak = max(peak, size)
+			within := residual <= allowed
+			if within && residual >= previous {
+				setbacks++
+			}
+			switch {
+			case within && (steps >= last || met && residual >= previous || setbacks > 32 || residual <= 0x1p-52*size):
 				return nil
-			case within && !met:
+			case within && !met && residual <= f.tolerance*peak:
 				met, last = true, min(last, steps+steps/2+32)
 			case !within && (steps >= f.maxSteps || diverged):
 				return &convergenceError{residual, previous, allowed, steps}

@@ -30,11 +30,15 @@ func Log1p(x *graph.Expr) *graph.Expr {
 	return each("Log1p", kernel.Log1p, func(p point) *graph.Expr { return over(p.g, Add(p.a, graph.Scalar(1))) }).of(x)
 }
 
-// XLogY returns x·log y, which is 0 where x is 0. Where y is not positive there either, so is the
-// gradient: an outcome of probability zero adds nothing to an entropy.
+// XLogY returns x·log y, which is 0 where x is 0.
+//
+// Where both are 0 the slope in x is −∞, and is given as −708, the logarithm of the smallest normal
+// number. An outcome that cannot happen then adds nothing to a gradient, and a variable that can leave
+// zero is still pushed off it.
 func XLogY(x, y *graph.Expr) *graph.Expr {
-	impossible := Where(x, graph.Scalar(0), Equal(Greater(y, graph.Scalar(0)), graph.Scalar(0)))
-	return times(x, Log(Where(impossible, graph.Scalar(1), y)))
+	zero := graph.Scalar(0)
+	standIn := Where(Equal(y, zero), graph.Scalar(0x1p-1022), graph.Scalar(1))
+	return times(x, Log(Where(x, y, Where(Greater(y, zero), y, standIn))))
 }
 
 // Sin returns sin x.

@@ -46,6 +46,15 @@ func TestFixedPointDerivativesAtAnyScale(t *testing.T) {
 	}
 }
 
+func TestFixedPointOfTinyValues(t *testing.T) {
+	z := ops.FixedPoint(func(z *graph.Expr) *graph.Expr { return ops.Add(ops.Scale(z, 0.9), scalar(1e-20)) }, scalar(0), nil)
+	got, err := ops.Scale(z, 1e19).Value()
+	if err != nil {
+		t.Fatal(err)
+	}
+	near(t, "z", got, []float64{1}, 1e-12)
+}
+
 func TestLoopsNest(t *testing.T) {
 	x := graph.Var("x", 3, 2)
 	last, ys := ops.Scan(func(carry, row *graph.Expr) (next, y *graph.Expr) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/ops"
+	"github.com/gradus-go/gradus/solvers"
 )
 
 var inf = math.Inf(1)
@@ -78,7 +79,7 @@ func TestGradientsAtAwkwardPoints(t *testing.T) {
 		"everything masked":       {ops.LogSumExp(x), []float64{-inf, -inf}, []float64{-inf, 0, 0}},
 		"one masked":              {ops.LogSumExp(x), []float64{-inf, 0}, []float64{0, 0, 1}},
 		"entropy of a certainty":  {ops.Sum(ops.XLogY(p, p)), []float64{-inf, 0}, []float64{0, 0, 0}},
-		"0·log 0":                 {ops.Sum(ops.XLogY(x, x)), []float64{0, 1}, []float64{0, 0, 1}},
+		"0·log 0":                 {ops.Sum(ops.XLogY(x, x)), []float64{0, 1}, []float64{0, -1022 * math.Ln2, 1}},
 		"0·log y":                 {ops.XLogY(ops.Index(x, 0, 0), ops.Index(x, 0, 1)), []float64{0, math.E}, []float64{0, 1, 0}},
 		"branch not taken":        {ops.Sum(ops.Where(positive, ops.Log(ops.Sqrt(x)), zero)), []float64{-1, 1}, []float64{0, 0, 0.5}},
 		"row not taken":           {ops.Index(masked, 0, 0), []float64{1, 2}, []float64{2, 0, 1}},
@@ -171,5 +172,17 @@ func TestRosenbrockWrittenAsALoop(t *testing.T) {
 		}
 		near(t, "the gradient", run(t, x, at, graph.Grad(loss, x)...)[0], want, 1e-14)
 		checkDerivatives(t, seeded(2), ops.Scale(loss, 1e-3), x, at, 2)
+	}
+}
+
+func TestEntropyDoesNotStickAtABound(t *testing.T) {
+	x := graph.Var("x", 1)
+	f, _ := graph.Objective(ops.Sum(ops.XLogY(x, x)), x)
+	for _, start := range []float64{0, 1, 2} {
+		best, err := solvers.Minimize(t.Context(), f, []float64{start}, &solvers.Settings{Set: solvers.NonNegative})
+		if err != nil {
+			t.Fatal(err)
+		}
+		near(t, "x", best.X, []float64{1 / math.E}, 1e-8)
 	}
 }
