@@ -113,6 +113,8 @@ func (r *responder) gain(ctx context.Context, player Player, direction []float64
 		case best == nil: // The cost may be undefined on one side of x.
 			failures = append(failures, err)
 			continue
+		case best.Status == Diverged && indifferent(cost, own, start):
+			continue
 		case best.Status == Diverged:
 			return math.Inf(1), nil
 		case best.vouched():
@@ -124,6 +126,15 @@ func (r *responder) gain(ctx context.Context, player Player, direction []float64
 		return 0, failures[0]
 	}
 	return gain, shortfall
+}
+
+// indifferent reports whether a cost has one slope at x and nearby, and that is zero but for the
+// error in the others' actions, as for a player of a bilinear game.
+func indifferent(cost Objective, x, nearby []float64) bool {
+	here, there := make([]float64, len(x)), make([]float64, len(x))
+	_, errHere := cost(here, x)
+	_, errThere := cost(there, nearby)
+	return errHere == nil && errThere == nil && slices.Equal(here, there) && floats.Norm(here, math.Inf(1)) <= 1e-9
 }
 
 // windfall returns what a response has saved by overstepping the constraints within its

@@ -41,6 +41,7 @@ func TestGains(t *testing.T) {
 		"ball":           {towardThree, solvers.Ball{Radius: math.Sqrt(5)}, nil, vec{1, 1}, vec{3, 3}},
 		"simplex":        {towardThree, solvers.Simplex{}, nil, vec{1, 0}, vec{0, 0}},
 		"maximum":        {func(x float64) (float64, float64) { return math.Cos(x), -math.Sin(x) }, nil, nil, vec{0, math.Pi}, vec{2, 0}},
+		"indifferent":    {func(x float64) (float64, float64) { return 1e-20 * x, 1e-20 }, nil, nil, vec{0, 0}, vec{0, 0}},
 		"inflection":     {func(x float64) (float64, float64) { return x * x * x, 3 * x * x }, solvers.Box{Lower: vec{-1}}, nil, vec{0, 0}, vec{1, 1}},
 	} {
 		game, players := independent(2, c.term)

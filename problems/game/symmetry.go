@@ -44,7 +44,13 @@ func probes(x []float64, unit func(v float64) float64, confine func([]float64)) 
 	return points
 }
 
-func (g *Game) probes(x []float64) [][]float64 { return probes(x, g.unit, g.Stage.Project) }
+func (g *Game) probes(x []float64) [][]float64 {
+	return probes(x, g.unit, func(x []float64) {
+		for ; g.Stage.Region != nil && len(x) > 0; x = x[g.Stage.Dim:] {
+			g.Stage.Region.Project(x[:g.Stage.Dim])
+		}
+	})
+}
 
 // unit returns the scale of a coordinate: the radius, unless that is far larger than its value.
 func (g *Game) unit(v float64) float64 { return min(g.Stage.Radius, 1+math.Abs(v)) }

@@ -149,3 +149,15 @@ func BenchmarkSpanningTree(b *testing.B) {
 		})
 	}
 }
+
+func TestMisfitsDoNotPanic(t *testing.T) {
+	x, seen := []float64{5, 5, 5}, []float64{0}
+	model.Box{Lower: []float64{0}, Upper: []float64{1}}.Project(x)
+	model.Ball{Centre: []float64{0}, Radius: 1}.Project(x)
+	new(model.Stage).Look(seen, x)
+	lo, hi := new(model.Network).Arcs(3)
+	gain, _, _ := model.Quadratic{}.Weights(0)
+	if x[0] != 5 || !math.IsNaN(seen[0]) || lo != hi || !math.IsNaN(gain) || (model.Engagement{}).Observes(x, 2) {
+		t.Errorf("got %v, %v, %d, %d, %v", x, seen, lo, hi, gain)
+	}
+}

@@ -94,8 +94,13 @@ func (g *Network) Agents() int { return len(g.first) - 1 }
 // Edges returns the edges in the order given, which is the order of their multipliers.
 func (g *Network) Edges() [][2]int { return g.edges }
 
-// Arcs returns the range lo ≤ a < hi of the arcs that agent n owns.
-func (g *Network) Arcs(n int) (lo, hi int) { return g.first[n], g.first[n+1] }
+// Arcs returns the range lo ≤ a < hi of the arcs that agent n owns. It is empty if there is no such agent.
+func (g *Network) Arcs(n int) (lo, hi int) {
+	if n < 0 || n+1 >= len(g.first) {
+		return 0, 0
+	}
+	return g.first[n], g.first[n+1]
+}
 
 // Neighbours returns, for each arc, the agent that it points at.
 func (g *Network) Neighbours() []int { return g.to }

@@ -94,6 +94,9 @@ func (e *Engagement) Sample(allocation []float64, rng *rand.Rand) error {
 
 // Observes reports whether the agent with the given home observes target r.
 func (e Engagement) Observes(home []float64, r int) bool {
+	if r < 0 || r >= len(e.Targets) || (r+1)*len(home) > len(e.Targets) {
+		return false
+	}
 	return e.Sight == 0 || chunk.SquaredDistance(home, e.Targets[r*len(home):]) <= e.Sight*e.Sight
 }
 
@@ -138,9 +141,14 @@ type Quadratic struct {
 	Coupling []float64 // b ≥ 0
 }
 
-// Weights returns wₙ, aₙ and bₙ.
+// Weights returns wₙ, aₙ and bₙ. A weight that is missing is NaN.
 func (q Quadratic) Weights(n int) (gain, anchor, coupling float64) {
-	of := func(weights []float64) float64 { return weights[min(n, len(weights)-1)] }
+	of := func(weights []float64) float64 {
+		if n < 0 || len(weights) == 0 {
+			return math.NaN()
+		}
+		return weights[min(n, len(weights)-1)]
+	}
 	return of(q.Gain), of(q.Anchor), of(q.Coupling)
 }
 

@@ -9,7 +9,8 @@ import (
 
 // A Region is the convex set that an agent picks its action from: a Box or a Ball.
 type Region interface {
-	// Project moves one agent's action x to the nearest point of the region.
+	// Project moves one agent's action x to the nearest point of the region. It leaves alone an x
+	// of another dimension, which Stage.Validate reports.
 	Project(x []float64)
 
 	validate(dim int) error
@@ -20,6 +21,9 @@ type Box struct{ Lower, Upper []float64 }
 
 // Project clips x to the box.
 func (b Box) Project(x []float64) {
+	if len(x) != len(b.Lower) || len(x) != len(b.Upper) {
+		return
+	}
 	for j := range x {
 		x[j] = min(max(x[j], b.Lower[j]), b.Upper[j])
 	}
@@ -45,6 +49,9 @@ type Ball struct {
 
 // Project pulls x towards the centre until it is in the ball.
 func (b Ball) Project(x []float64) {
+	if len(x) != len(b.Centre) {
+		return
+	}
 	if d := math.Sqrt(chunk.SquaredDistance(x, b.Centre)); d > b.Radius {
 		for j, c := range b.Centre {
 			x[j] = c + (x[j]-c)*b.Radius/d

@@ -42,15 +42,15 @@ func (s *Stage) Validate() error {
 	return fmt.Errorf("the region is a %T: give a Box or a Ball, by value", s.Region)
 }
 
-// Project moves each action in x, which holds any number of them, into the region.
-func (s *Stage) Project(x []float64) {
-	for ; s.Region != nil && len(x) >= s.Dim; x = x[s.Dim:] {
-		s.Region.Project(x[:s.Dim])
-	}
-}
-
 // Look sets neighbours, which has a row for each arc, to the action in x that the arc points at.
+// If the lengths do not fit the stage, it sets them to NaN.
 func (s *Stage) Look(neighbours, x []float64) {
+	if s.Network == nil || s.Dim < 1 || len(x) != s.Network.Agents()*s.Dim || len(neighbours) != len(s.Network.to)*s.Dim {
+		for i := range neighbours {
+			neighbours[i] = math.NaN()
+		}
+		return
+	}
 	for a, m := range s.Network.to {
 		copy(neighbours[a*s.Dim:(a+1)*s.Dim], x[m*s.Dim:])
 	}
