@@ -3,8 +3,8 @@ package fuse
 import "github.com/gradus-go/gradus/internal/kernel"
 
 const (
-	tileRows = 256  // the live columns of a tile stay in the first-level cache
-	taskWork = 1024 // instructions on whole tiles that make a task worth a thread
+	tileRows = 512 // the live columns of a tile stay in the first-level cache
+	taskWork = 512 // instructions on whole tiles that make a task worth a thread
 )
 
 // An operand says where a column's tile is found.

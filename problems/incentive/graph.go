@@ -108,7 +108,8 @@ func (r *response) loss(weights *graph.Expr) *graph.Expr {
 		// Σᵢ P(i,y)·∇log P(i|y) is zero, so the first derivative may skip the logarithm. The tuned ops
 		// have no second one.
 		posterior := ops.Where(joint, ops.Div(joint, ops.Sum(joint, 0)), graph.Scalar(1))
-		return ops.Scale(ops.Sum(ops.Mul(joint, ops.StopGradient(ops.Log(posterior)))), -1/math.Ln2)
+		surprise := ops.Mul(ops.Log(posterior), ops.Scale(r.priorColumn(), -1/math.Ln2))
+		return ops.Sum(ops.Mul(weights, ops.StopGradient(surprise)))
 	}
 	loss := r.Objective.Loss(Outcome{Joint: joint, Policies: r.policies, Payments: r.x, Prior: graph.Const(r.priors)})
 	if loss.Err() == nil && loss.Size() != 1 {
