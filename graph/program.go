@@ -91,6 +91,9 @@ func (e *Expr) addTo(b *fuse.Builder, args []fuse.Value) fuse.Value {
 	}
 	call := fuse.Call{New: e.kernel}
 	_, call.Concurrent = e.op.(fuse.Concurrent)
+	if follower, ok := e.op.(fuse.Follower); ok {
+		call.Unread = []int{follower.Follows()}
+	}
 	if reflect.ValueOf(e.op).Comparable() {
 		call.Key = e.op
 	}

@@ -186,3 +186,19 @@ func TestEntropyDoesNotStickAtABound(t *testing.T) {
 		near(t, "x", best.X, []float64{1 / math.E}, 1e-8)
 	}
 }
+
+// The loop writes its result over the product, whose rows it reads in the other order.
+func TestLoopMayOverwriteWhatOnlyItReads(t *testing.T) {
+	const n = 2000
+	x, at := graph.Var("x", 2, n), normals(seeded(1), 2*n)
+	product := ops.MatMul(graph.Const([]float64{2, 0, 0, 3}, 2, 2), x)
+	flipped := ops.Gather(ops.Neg(product), 0, []int{1, 0})
+	want, total := make([]float64, 2*n), 0.0
+	for i := range n {
+		want[i], want[n+i] = -3*at[n+i], -2*at[i]
+		total += want[i]*2*at[i] + want[n+i]*3*at[n+i]
+	}
+	out := run(t, x, at, flipped, ops.Sum(ops.Mul(flipped, product)))
+	near(t, "the rows", out[0], want, 0)
+	near(t, "the sum", out[1], []float64{total}, 1e-13)
+}

@@ -24,6 +24,7 @@ type Value struct {
 type Call struct {
 	Key        any // calls with one key and the same arguments are merged; nil is never merged
 	Concurrent bool
+	Unread     []int // the arguments whose elements it never reads
 	New        func(states []any) (k Kernel, state any)
 }
 

@@ -48,6 +48,9 @@ type Sharer interface {
 	SharedKernel(states []any) (k Kernel, state any)
 }
 
+// Follower is implemented by a Sharer that takes one argument for its state alone, and never reads it.
+type Follower interface{ Follows() (arg int) }
+
 // Concurrent marks long, single-threaded ops. Independent ones run side by side.
 type Concurrent interface{ Concurrent() }
 

@@ -70,10 +70,23 @@ func newLoop(group []*node) *loop {
 			}
 		}
 	}
+	// What takes over memory that the loop reads waits in registers until the tile has been read.
+	var last []func()
 	for _, n := range stored {
 		for k, c := range s.computed[n] {
-			l.store(n, k, c)
+			if n.heirOf == nil {
+				l.store(n, k, c)
+				continue
+			}
+			if c.place != register {
+				c = copyOf(c)
+			}
+			l.emit(c)
+			last = append(last, func() { l.store(n, k, c) })
 		}
+	}
+	for _, store := range last {
+		store()
 	}
 	l.taskRows = tileRows * max(1, taskWork/len(l.code))
 	l.task = l.runTask
@@ -89,6 +102,9 @@ func (c *column) use() {
 	}
 }
 
+// copyOf returns a copy that takes over one use of c.
+func copyOf(c *column) *column { return &column{code: kernel.Copy, args: []*column{c}, uses: 1} }
+
 // store emits the code that writes c as column k of n.
 func (l *loop) store(n *node, k int, c *column) {
 	var move func([]float64, int)
@@ -102,13 +118,13 @@ func (l *loop) store(n *node, k int, c *column) {
 		move = func(tile []float64, first int) { storeStrided(data[first*stride:], tile, stride) }
 		if stride == 1 {
 			if c.emitted || c.place != register {
-				c = &column{code: kernel.Copy, args: []*column{c}, uses: 1}
+				c = copyOf(c)
 			}
 			c.operand, move = operand{place: memory, data: data}, nil
 		}
 	}
 	if c.place == uniform {
-		c = &column{code: kernel.Copy, args: []*column{c}, uses: 1}
+		c = copyOf(c)
 	}
 	l.emit(c)
 	if move != nil {

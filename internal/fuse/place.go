@@ -10,13 +10,14 @@ const (
 
 // placement is where and when a node runs.
 type placement struct {
-	rows   int  // the length of its loop, or 0 outside any
-	axis   int  // the loop's axis in the node's domain, or flat
-	stride int  // elements from one row of the result to the next, or 0 where the loop reduces it
-	view   bool // its elements lie within its argument's
-	stage  int  // loops and concurrent calls that must finish, one after another, before it
-	stored bool // it is written to memory
-	shaped bool // something reads it row-major; otherwise it is stored column by column
+	rows   int   // the length of its loop, or 0 outside any
+	axis   int   // the loop's axis in the node's domain, or flat
+	stride int   // elements from one row of the result to the next, or 0 where the loop reduces it
+	view   bool  // its elements lie within its argument's
+	stage  int   // loops and concurrent calls that must finish, one after another, before it
+	stored bool  // it is written to memory
+	shaped bool  // something reads it row-major; otherwise it is stored column by column
+	heirOf *node // the node whose memory it takes over, if any
 	state  any
 	step   int // the step that writes it, or −1
 }
@@ -141,10 +142,13 @@ func (n *node) chained(i int) bool {
 	return n.sharesColumns(i) && n.args[i].node.rows == n.rows && !n.indexed()
 }
 
+// contiguous reports whether the node's columns lie contiguously, for one who sees it with a stride.
+func (n *node) contiguous(stride int) bool { return stride == 1 || n.rows > 0 && !n.shaped }
+
 // storedColumns returns the node's data from the first element of each column, and the step between
 // rows, for one who sees it with the given rows and stride.
 func (n *node) storedColumns(rows, stride int) (starts [][]float64, step int) {
-	if n.rows > 0 && !n.shaped {
+	if n.contiguous(stride) {
 		stride = 1
 	}
 	for data := n.data; len(data) > 0; data = data[rows*stride:] {

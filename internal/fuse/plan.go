@@ -15,7 +15,7 @@ type Plan struct {
 	Steps           []Step
 }
 
-// A Step writes all of its buffer, and nothing else.
+// A Step writes all of its buffer, and otherwise only over what no other step reads.
 type Step struct {
 	Buffer []float64
 	After  []int // the steps that it reads
@@ -50,7 +50,9 @@ func (b *Builder) Plan(outputs []Value) (*Plan, error) {
 		n.data = make([]float64, Size(n.shape))
 		p.Inputs = append(p.Inputs, n.data)
 	}
-	for _, group := range schedule(nodes) {
+	groups := schedule(nodes)
+	bequeath(groups, outputs)
+	for _, group := range groups {
 		p.add(group)
 	}
 	for _, v := range outputs {
@@ -115,14 +117,16 @@ func (p *Plan) add(group []*node) {
 	}
 	size := 0
 	for _, n := range group {
-		if n.step = len(p.Steps); n.stored {
+		if n.step = len(p.Steps); n.stored && n.heirOf == nil {
 			size += wholeLines(Size(n.shape))
 		}
 	}
 	step := Step{Buffer: make([]float64, size)}
 	free := step.Buffer
 	for _, n := range group {
-		if n.stored {
+		if n.heirOf != nil {
+			n.data = n.heirOf.data
+		} else if n.stored {
 			n.data, free = slices.Clip(free[:Size(n.shape)]), free[wholeLines(Size(n.shape)):]
 		}
 		for _, a := range n.args {
