@@ -12,15 +12,13 @@ import (
 // terminal. Close it before printing.
 func (o *options) progress(total int, what string) *progressbar.ProgressBar {
 	file, ok := o.stderr.(*os.File)
-	if !ok || !term.IsTerminal(int(file.Fd())) {
-		return progressbar.DefaultSilent(int64(total))
-	}
 	return progressbar.NewOptions(total,
-		progressbar.OptionSetWriter(file),
+		progressbar.OptionSetVisibility(ok && term.IsTerminal(int(file.Fd()))),
+		progressbar.OptionSetWriter(o.stderr),
 		progressbar.OptionSetDescription(what),
 		progressbar.OptionSetWidth(20),
 		progressbar.OptionSetPredictTime(false),
-		progressbar.OptionSetSpinnerChangeInterval(0),
+		progressbar.OptionSetSpinnerChangeInterval(0), // a spinner's own goroutine races with ChangeMax
 		progressbar.OptionThrottle(100*time.Millisecond),
 		progressbar.OptionClearOnFinish())
 }
