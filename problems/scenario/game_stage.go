@@ -59,7 +59,9 @@ func (spec *stageSpec) decodeLayout(n node) {
 	spec.agents, spec.Dim = n.get("count").count(1, model.MaxAgents), 2
 	spec.disc = model.Ball{Centre: n.get("centre").vector("coordinate", 2), Radius: n.get("radius").positive()}
 	spiral := n.get("layout").or("random").choice("random", "spiral") == 1
-	const bytesPerAgent = 200 // for its home, its edge, and finding the spanning tree
+	// A solver's vectors take this much, and a learner less. Both check again, but only after the
+	// spanning tree is found, which takes seconds at this size.
+	const bytesPerAgent = 640
 	if n.get("count").reserve(bytesPerAgent*float64(spec.agents)) && spiral {
 		var err error
 		spec.Homes, err = model.Spiral(spec.agents, spec.disc)
