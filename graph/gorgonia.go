@@ -2,6 +2,7 @@ package graph
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -45,7 +46,10 @@ func (w *wrapped) compile(loss *gorgonia.Node) error {
 	if loss == nil || len(w.vars) == 0 || loss.Dtype() != tensor.Float64 {
 		return errors.New("a float64 loss and a variable are needed")
 	}
-	for _, v := range w.vars {
+	for i, v := range w.vars {
+		if first := slices.Index(w.vars, v); first < i {
+			return fmt.Errorf("variables %d and %d are one node: gorgonia merges inputs of one shape unless their names differ", first+1, i+1)
+		}
 		if v.Deriv() != nil {
 			return errors.New("the graph has been differentiated before, and a second gradient would be wrong")
 		}

@@ -82,3 +82,45 @@ func TestFinishedProgramsAreFreed(t *testing.T) {
 		runtime.Gosched()
 	}
 }
+
+// waiting is an identity whose kernel reports that it has begun, and then waits to be released.
+type waiting struct {
+	custom
+	begun, release chan struct{}
+}
+
+func (w waiting) Kernel([]graph.Shape) graph.Kernel {
+	return func(dst []float64, args [][]float64) error {
+		close(w.begun)
+		<-w.release
+		copy(dst, args[0])
+		return nil
+	}
+}
+
+func TestTwoGoroutinesInOneProgramIsAnError(t *testing.T) {
+	x, op := graph.Var("x"), waiting{begun: make(chan struct{}), release: make(chan struct{})}
+	p, err := graph.Compile(exprs{x}, exprs{graph.Apply(op, x)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var group sync.WaitGroup
+	group.Go(func() {
+		if out, err := p.Run([]float64{1}); err != nil || out[0][0] != 1 {
+			t.Errorf("the first run gave %v, %v", out, err)
+		}
+	})
+	<-op.begun
+	_, err = p.Run([]float64{2})
+	close(op.release)
+	group.Wait()
+	mentions(t, err, "one for each goroutine")
+}
+
+func TestMergedGorgoniaInputsAreAnError(t *testing.T) {
+	g := gorgonia.NewGraph()
+	x := gorgonia.NewVector(g, gorgonia.Float64, gorgonia.WithShape(2))
+	y := gorgonia.NewVector(g, gorgonia.Float64, gorgonia.WithShape(2))
+	_, err := graph.FromGorgonia(gorgonia.Must(gorgonia.Mul(x, y)), x, y)
+	mentions(t, err, "one node", "names")
+}

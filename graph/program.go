@@ -5,18 +5,20 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"sync/atomic"
 
 	"github.com/gradus-go/gradus/internal/fuse"
 	"github.com/gradus-go/gradus/internal/kernel"
 )
 
 // A Program computes fixed outputs from fixed inputs, in buffers that it owns. It serves one
-// goroutine at a time; compile another for each goroutine.
+// goroutine at a time, and a Run that begins during another is an error; compile one for each goroutine.
 type Program struct {
 	inputs, outputs []*Expr
 	order           []*Expr // everything below the outputs
 	plan            *fuse.Plan
 	tape            *tape // nil in a body
+	running         atomic.Bool
 }
 
 // Compile returns a program that runs on gorgonia's tape machine. The inputs are the variables on
@@ -109,6 +111,10 @@ func (p *Program) Run(inputs ...[]float64) ([][]float64, error) {
 	if err := p.check(); err != nil {
 		return nil, err
 	}
+	if !p.running.CompareAndSwap(false, true) {
+		return nil, errors.New("the program is already running: compile one for each goroutine")
+	}
+	defer p.running.Store(false)
 	if len(inputs) != len(p.inputs) {
 		return nil, fmt.Errorf("%d inputs for a program that takes %d", len(inputs), len(p.inputs))
 	}
