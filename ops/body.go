@@ -62,7 +62,7 @@ func (b body) pullBack(at, cotangents []*graph.Expr, wanted []bool) []*graph.Exp
 			wrt = append(wrt, x)
 		}
 	}
-	pulled := graph.Substitute(graph.VJP(ys, gs, wrt), b.inputs, at)
+	pulled := withOuterVariables(graph.Substitute(graph.VJP(ys, gs, wrt), b.inputs, at), at)
 	out := make([]*graph.Expr, len(wanted))
 	for i := range out {
 		if wanted[i] {

@@ -2,17 +2,18 @@ package ops
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/gradus-go/gradus/graph"
-	"github.com/gradus-go/gradus/internal/kernel"
+	"github.com/gradus-go/gradus/internal/iterate"
 )
 
 // FixedPointSettings bound the iteration of FixedPoint, and that of its derivative.
 type FixedPointSettings struct {
-	// Tolerance bounds the residual max|step(z) − z|, relative to max|z| once that exceeds 1.
+	// Tolerance bounds the residual |step(z) − z| of each entry, relative to that entry. While it has
+	// steps left, the iteration goes on until its estimated error is a thousand times smaller.
 	// Zero means 1e-10.
 	Tolerance float64
 
@@ -20,30 +21,21 @@ type FixedPointSettings struct {
 	MaxSteps int
 }
 
-// FixedPoint returns the z with z = step(z), found by iterating from start. The step must contract
-// near z. It is called once, on a symbolic argument, and may use any other expression. Nil settings
-// mean the defaults.
+// FixedPoint returns the limit of the iteration z ← step(z) from start. The step is called once, on a
+// symbolic argument, and may use any other expression. Nil settings mean the defaults. Each entry
+// converges in its own units, whatever the size of the others.
 //
-// The derivative is implicit: the cotangent u solves u = g + (∂step/∂z)ᵀu, another fixed point, so
-// no iterate is stored. If either misses the tolerance, running the program gives an error with a
-// method Residual() float64.
+// The derivative is that of this limit. Where the step contracts, it is implicit: the cotangent u
+// solves u = g + (∂step/∂z)ᵀu, and no iterate is stored. Where the step conserves something, as p ← pP
+// conserves Σp, the limit also depends on the start and on the way there, and the derivative includes
+// both. If a variable would break the conservation, there is no derivative and running the program
+// gives an error. If an iteration misses the tolerance, the error has a method Residual() float64.
 func FixedPoint(step func(z *graph.Expr) *graph.Expr, start *graph.Expr, settings *FixedPointSettings) *graph.Expr {
 	s := *cmp.Or(settings, &FixedPointSettings{})
 	if step == nil || !(s.Tolerance >= 0) || s.MaxSteps < 0 {
 		return graph.Errorf("FixedPoint needs a step, and a tolerance and a number of steps that are not negative")
 	}
-	return fixedPoint{tolerance: cmp.Or(s.Tolerance, 1e-10), maxSteps: cmp.Or(s.MaxSteps, 100_000)}.solve(step, start)
-}
-
-// fixedPoint takes the start and the parameters. Its body takes z and the parameters.
-type fixedPoint struct {
-	body
-	tolerance float64
-	maxSteps  int
-	adjoint   bool // the equation is linear in a cotangent, so its tolerance is purely relative
-}
-
-func (f fixedPoint) solve(step func(*graph.Expr) *graph.Expr, start *graph.Expr) *graph.Expr {
+	f := &fixedPoint{settings: FixedPointSettings{cmp.Or(s.Tolerance, 1e-10), cmp.Or(s.MaxSteps, 100_000)}}
 	z := graph.Var("z", start.Shape()...)
 	next := step(z)
 	if bad := failed(start, next); bad != nil {
@@ -57,100 +49,64 @@ func (f fixedPoint) solve(step func(*graph.Expr) *graph.Expr, start *graph.Expr)
 	if bad := failed(f.outputs...); bad != nil {
 		return bad
 	}
-	return graph.Apply(&f, append([]*graph.Expr{start}, captured...)...)
+	return graph.Apply(f, append([]*graph.Expr{start}, captured...)...)
+}
+
+// fixedPoint takes the start and the parameters. Its body takes z and the parameters.
+type fixedPoint struct {
+	body
+	settings FixedPointSettings
 }
 
 func (f *fixedPoint) String() string { return "FixedPoint" }
 
 func (f *fixedPoint) Shape(args []graph.Shape) (graph.Shape, error) { return args[0], nil }
 
-func (f *fixedPoint) VJP(g, z *graph.Expr, args []*graph.Expr, wanted []bool) []*graph.Expr {
-	at, onlyZ := append([]*graph.Expr{z}, args[1:]...), make([]bool, len(args))
-	onlyZ[0], wanted[0] = true, false
-	u := fixedPoint{tolerance: f.tolerance, maxSteps: f.maxSteps, adjoint: true}.solve(func(u *graph.Expr) *graph.Expr {
-		return Add(g, f.pullBack(at, []*graph.Expr{u}, onlyZ)[0])
-	}, g)
-	out := f.pullBack(at, []*graph.Expr{u}, wanted)
-	out[0] = zerosLike(z)
-	return out
+func (f *fixedPoint) newSequence() *iterate.Sequence {
+	return &iterate.Sequence{Tolerance: f.settings.Tolerance, MaxSteps: f.settings.MaxSteps}
 }
 
-// Kernel goes on past the tolerance while that gains digits: until it holds relative to the largest
-// iterate, and then for half as many steps again. The error is the residual over 1 − rate, and finite
-// differences would magnify it further.
 func (f *fixedPoint) Kernel([]graph.Shape) graph.Kernel {
-	step, err := graph.CompileBody(f.inputs, f.outputs)
+	program, err := graph.CompileBody(f.inputs, f.outputs)
 	if err != nil {
 		return failing(err)
 	}
-	in := make([][]float64, len(f.inputs))
-	return func(z []float64, args [][]float64) error {
-		copy(in, args)
-		copy(z, args[0])
-		last, met, previous := f.maxSteps, false, math.Inf(1)
-		peak, setbacks := 0.0, 0
-		beganFinite := true // if not, NaN is no sign of divergence: it spreads, and the rest converges
-		for steps := 0; ; steps++ {
-			out, err := step.Run(in...)
-			if err != nil {
-				return err
-			}
-			if steps == 0 {
-				beganFinite = kernel.Finite(z) && kernel.Finite(out[0])
-			}
-			residual, size := distance(out[0], z)
-			diverged := math.IsNaN(residual) && beganFinite || math.IsInf(residual, 0) && previous < residual
-			copy(z, out[0])
-			clear(in[1:]) // the parameters stay loaded
-			in[0] = z
-			allowed := f.tolerance * max(1, size)
-			if f.adjoint {
-				allowed = f.tolerance * size
-			}
-			peak = max(peak, size)
-			within := residual <= allowed
-			if within && residual >= previous {
-				setbacks++
-			}
-			switch {
-			case within && (steps >= last || met && residual >= previous || setbacks > 32 || residual <= 0x1p-52*size):
-				return nil
-			case within && !met && residual <= f.tolerance*peak:
-				met, last = true, min(last, steps+steps/2+32)
-			case !within && (steps >= f.maxSteps || diverged):
-				return &convergenceError{residual, previous, allowed, steps}
-			}
-			previous = residual
+	z := f.newSequence()
+	return func(dst []float64, args [][]float64) error {
+		if err := z.Solve(stepOf(program, args[1:]), args[0]); err != nil {
+			return withAdvice(err, iterationAdvice)
 		}
+		copy(dst, z.Z)
+		return nil
 	}
 }
 
-// distance returns max|a − b| and the largest finite |a|. Equal infinities are no distance apart, nor
-// are two NaNs.
-func distance(a, b []float64) (apart, size float64) {
-	for i, v := range a {
-		if cmp.Compare(v, b[i]) != 0 {
-			apart = max(apart, math.Abs(v-b[i]))
+// stepOf returns a program's first output as a function of its first input. The other inputs are
+// the parameters, which are loaded once.
+func stepOf(program *graph.Program, params [][]float64) iterate.Step {
+	in := append([][]float64{nil}, params...)
+	return func(z []float64) ([]float64, error) {
+		in[0] = z
+		out, err := program.Run(in...)
+		if err != nil {
+			return nil, err
 		}
-		if m := math.Abs(v); m > size && m <= math.MaxFloat64 {
-			size = m
-		}
+		clear(in)
+		return out[0], nil
 	}
-	return apart, size
 }
 
-type convergenceError struct {
-	residual, previous, allowed float64
-	steps                       int
+var iterationAdvice = map[iterate.Behaviour]string{
+	iterate.Slow:        "allow more steps",
+	iterate.Oscillating: "the step does not contract: damp it, as in 0.9·z + 0.1·step(z)",
+	iterate.RunningAway: "the step does not contract: start closer to a fixed point, or rearrange the equation so that it does",
 }
 
-func (e *convergenceError) Residual() float64 { return e.residual }
-
-func (e *convergenceError) Error() string {
-	remedy := "allow more steps"
-	if !(e.residual < e.previous) {
-		remedy = "the step does not contract: damp it, or start closer"
+// withAdvice adds the remedy to an error of this iteration. That of a loop inside the step has its own.
+func withAdvice(err error, advice map[iterate.Behaviour]string) error {
+	var own *iterate.Error
+	if errors.Unwrap(err) == nil && errors.As(err, &own) {
+		return fmt.Errorf("%w; %s", err, advice[own.Behaviour])
 	}
-	return fmt.Sprintf("did not converge: the residual is %.6g after %d steps, above %.3g; %s",
-		e.residual, e.steps, e.allowed, remedy)
+	return err
 }
