@@ -59,17 +59,20 @@ func decode(data []byte, file, array string) (Table, error) {
 	switch extension := strings.ToLower(path.Ext(file)); {
 	case bytes.HasPrefix(data, []byte(npyMagic)):
 		return decodeNPY(data)
-	case bytes.HasPrefix(data, []byte(zipMagic)):
+	case isZip(data):
 		return decodeNPZ(data, array)
 	case extension == ".npy" || extension == ".npz":
 		return Table{}, errors.New("this is not a NumPy file; write it with np.save or np.savez, or name it .csv if it is text")
 	}
-	return decodeText(data)
+	return decodeText(data, file)
 }
 
-// isBinary reports whether data is a NumPy file.
-func isBinary(data []byte) bool {
-	return bytes.HasPrefix(data, []byte(npyMagic)) || bytes.HasPrefix(data, []byte(zipMagic))
+// isNumPy reports whether data is a .npy file or an archive of them.
+func isNumPy(data []byte) bool { return bytes.HasPrefix(data, []byte(npyMagic)) || isZip(data) }
+
+// isZip looks for the signature of an archive's first entry, or of an empty archive.
+func isZip(data []byte) bool {
+	return bytes.HasPrefix(data, []byte("PK\x03\x04")) || bytes.HasPrefix(data, []byte("PK\x05\x06"))
 }
 
 func splitArrayName(name string) (file, array string) {

@@ -55,7 +55,7 @@ func TestFileSizeLimit(t *testing.T) {
 }
 
 func TestTooManyNumbersInText(t *testing.T) {
-	_, err := decodeText([]byte(strings.Repeat(",", MaxNumbers)))
+	_, err := decodeText([]byte(strings.Repeat(",", MaxNumbers)), "t.csv")
 	wantError(t, err, "past the limit")
 }
 

@@ -12,8 +12,10 @@ import (
 )
 
 var (
-	startsWithLetter = regexp.MustCompile(`^[\pL_]`)
-	// valueWords are cells of data, though they start with a letter.
+	// A byte that is not UTF-8 counts as a letter: it is one of some older encoding.
+	wordFirst        = regexp.MustCompile(`^[\pL_\x{FFFD}]`)
+	wordBeforeDigits = regexp.MustCompile(`^\D*[\pL_\x{FFFD}]`)
+	// valueWords are how programs write a value, or the lack of one, in letters.
 	valueWords = []string{"nan", "inf", "infinity", "true", "false", "na", "null", "none"}
 	// indexNames head a column that only numbers the rows.
 	indexNames = []string{"", "unnamed0", "index", "idx", "id", "row", "state", "agent", "node"}
@@ -23,24 +25,37 @@ var (
 // punctuation other than the prime of s'.
 func fold(name string) string {
 	return strings.Map(func(c rune) rune {
-		if unicode.IsLetter(c) || unicode.IsDigit(c) || c == '\'' {
+		if unicode.IsLetter(c) || unicode.IsDigit(c) || c == unicode.ReplacementChar || c == '\'' {
 			return unicode.ToLower(c)
 		}
 		return -1
 	}, name)
 }
 
-// isHeader reports whether a first row names the columns. A row that mixes
-// words and numbers is data with a mistake, unless pandas numbered it.
+// isHeader reports whether a first row names the columns: it has a name and no number.
+// A row that mixes the two is data with a mistake, unless pandas numbered it.
 func isHeader(cells []string) bool {
-	if len(cells) > 1 && slices.Contains(indexNames, fold(cells[0])) {
-		if cells = cells[1:]; countsFromZero(cells) {
-			return true
-		}
+	if len(cells) > 1 && slices.Contains(indexNames, fold(cells[0])) && countsFromZero(cells[1:]) {
+		return true
 	}
-	return !slices.ContainsFunc(cells, func(cell string) bool {
-		return !startsWithLetter.MatchString(cell) || slices.Contains(valueWords, fold(cell))
-	})
+	if len(cells) == 1 && !wordBeforeDigits.MatchString(cells[0]) {
+		return false // Alone, "1O" or "5kg" is likelier a number gone wrong than a name like "1st".
+	}
+	return slices.ContainsFunc(cells, isName) && !slices.ContainsFunc(cells, isNumeral)
+}
+
+// isName reports whether a cell has letters that do not spell a value.
+func isName(cell string) bool {
+	hasLetters := wordBeforeDigits.MatchString(cell) || strings.ContainsFunc(cell, unicode.IsLetter)
+	isValue := slices.Contains(valueWords, fold(cell)) && cell != "Na" // Sodium is no missing value.
+	isError := strings.HasPrefix(cell, "Err:") || errorValue.MatchString(cell) || certainError.MatchString(cell)
+	return hasLetters && !isValue && !isError
+}
+
+// isNumeral reports whether a cell is a number in digits, with either decimal mark.
+func isNumeral(cell string) bool {
+	_, err := strconv.ParseFloat(strings.Replace(cell, ",", ".", 1), 64)
+	return !errors.Is(err, strconv.ErrSyntax) && strings.ContainsFunc(cell, unicode.IsDigit)
 }
 
 // countsFromZero reports whether the cells are spelled 0, 1, 2, ….
@@ -59,6 +74,9 @@ func (t Table) applyHeader(axes []Axis) (Table, error) {
 	var columns []string
 	if len(axes) > 0 {
 		columns = axes[len(axes)-1].Columns
+	}
+	if t.text.gap > 0 && (len(axes) == 0 || axes[0].Size == 0) {
+		warn(t.text.file, t.text.gap, doubtEmpty)
 	}
 	header := t.text.header
 	if header == nil {
@@ -99,15 +117,15 @@ func (t Table) dataColumns(columns []string) ([]int, error) {
 	case len(keep) < 2 || keep[0] != 0 || !slices.Contains(indexNames, name) || findColumn(columns, name) >= 0:
 	case t.firstColumnCounts():
 		keep = keep[1:]
-	case name == "" || name == "unnamed0":
+	case t.text.header[0] == "" || name == "unnamed0":
 		return nil, errors.New("the first column has no name and does not number the rows in order; sort the rows, or save with index=False")
 	}
 	return keep, nil
 }
 
 // dropNumberedRow decides whether a first row of 0, 1, 2, … is pandas' header.
-// The size expected settles it. Without one, it is data unless the rows below
-// are all written as fractions, and then only the author can say.
+// The size expected settles it. Without one, only the author can say: the row is
+// refused above rows that are all written as fractions, and is otherwise data, with a warning.
 func (t Table) dropNumberedRow(axes []Axis) (Table, error) {
 	rows, width := t.Shape[0], t.Shape[1]
 	if !t.text.numbered || rows == 1 {
@@ -116,10 +134,13 @@ func (t Table) dropNumberedRow(axes []Axis) (Table, error) {
 	switch {
 	case len(axes) == 1 && axes[0].Size == (rows-1)*width, len(axes) == 2 && axes[0].Size == rows-1:
 		return t.pick(1, count(width)), nil
-	case t.text.fractional && (len(axes) == 0 || axes[0].Size == 0):
+	case len(axes) > 0 && axes[0].Size > 0:
+		return t, nil
+	case t.text.fractional:
 		return Table{}, fmt.Errorf("%s may be data or the column numbers that pandas writes; "+
 			"save with header=False, or write its 0 as 0.0 if it is data", t.where(0))
 	}
+	warn(t.text.file, int(t.text.lines[0]), doubtNumbered)
 	return t, nil
 }
 
@@ -137,7 +158,7 @@ func (t Table) firstColumnCounts() bool {
 // if the header has another length, or leaves the usual order unchallenged
 // without naming them all.
 func columnOrder(header, columns []string) ([]int, error) {
-	if len(header) != len(columns) {
+	if len(columns) == 0 || len(header) != len(columns) {
 		return nil, nil
 	}
 	order, moved := slices.Repeat([]int{-1}, len(columns)), false
@@ -176,7 +197,11 @@ func (t Table) pick(firstRow int, columns []int) Table {
 			data = append(data, row[c])
 		}
 	}
-	return Table{[]int{rows, len(columns)}, data, &textLayout{lines: t.text.lines[firstRow:]}}
+	layout := &textLayout{file: t.text.file, lines: t.text.lines[firstRow:]}
+	for _, c := range columns {
+		layout.digits = append(layout.digits, t.text.digits[c])
+	}
+	return Table{[]int{rows, len(columns)}, data, layout}
 }
 
 // count returns 0, 1, …, n−1.

@@ -16,8 +16,13 @@ var (
 	edgeAxes = []Axis{{Name: "edge"}, {Name: "end", Size: 2, Columns: []string{"from|source|src", "to|target|dst"}}}
 )
 
-// Edges returns the rows of t as pairs of different nodes, numbered from 0.
+// Edges returns the rows of t as pairs of different nodes of a connected graph, numbered from 0.
 func (t Table) Edges(nodes int) ([][2]int, error) {
+	if t.text != nil && t.text.numbered && t.Shape[0] < nodes {
+		// Too few rows would be left to connect the graph if the first, "0,1", were pandas' header.
+		layout := *t.text
+		layout.numbered, t.text = false, &layout
+	}
 	t, err := t.Fit(edgeAxes...)
 	if err != nil {
 		return nil, err

@@ -19,7 +19,6 @@ import (
 // subnormal float16, panics on a damaged header and allocates what it asks for.
 const (
 	npyMagic      = "\x93NUMPY"
-	zipMagic      = "PK"
 	maxHeaderSize = 1 << 16
 )
 

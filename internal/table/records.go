@@ -1,15 +1,13 @@
 package table
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
+	"log/slog"
 	"regexp"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/gradus-go/gradus/internal/limit"
 )
@@ -17,25 +15,19 @@ import (
 var (
 	quoted      = regexp.MustCompile(`"[^"]*"`)
 	paddedComma = regexp.MustCompile(`, *\t|\t *,`)
-	// A spreadsheet's error value starts with # but is no comment.
-	errorValue = regexp.MustCompile(`^#(N/A|[A-Z/0]+[!?])`)
 )
 
-// Text decodes UTF-8, or UTF-16 with a byte-order mark, and ends every line with "\n".
-func Text(data []byte) (string, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil || bytes.IndexByte(data, 0) >= 0 {
-		return "", errors.New("the file is not text in UTF-8; save it in that encoding")
-	}
-	return strings.ReplaceAll(strings.ReplaceAll(string(data), "\r\n", "\n"), "\r", "\n"), nil
-}
-
-// records walks the lines of a text table that hold any cell, like a bufio.Scanner.
+// records walks the rows of a text table, like a bufio.Scanner. It passes over comments and blank rows.
 type records struct {
-	line     int
+	line     int      // on which the record ends
+	raw      string   // the record as written, with any comment
 	cells    []string // trimmed, without trailing empty ones; reused
 	comments []string // those above the first record
 	err      error
+
+	// Below the first record, blankLine is the first line with nothing on it, and emptyRow the
+	// first with only separators. Each is 0 if there is none.
+	blankLine, emptyRow int
 
 	rest       string
 	separator  byte // a space stands for any run of blanks
@@ -44,12 +36,12 @@ type records struct {
 	maxCells   int // in the whole text
 }
 
-func newRecords(data []byte, hashIsData bool) (*records, error) {
-	text, err := Text(data)
+func newRecords(data []byte, file string, hashIsData bool) (*records, error) {
+	text, err := tableText(data, file)
 	if err != nil {
 		return nil, err
 	}
-	r := &records{rest: text, hashIsData: hashIsData}
+	r := &records{rest: text, hashIsData: hashIsData, separator: ' '}
 	r.separator = r.findSeparator()
 	widest := 0
 	for line := range strings.Lines(text) {
@@ -72,7 +64,9 @@ func (r *records) findSeparator() byte {
 	if !strings.ContainsAny(r.rest, ";,\t") {
 		return ' '
 	}
-	for line := range strings.Lines(r.rest) {
+	for rest := r.rest; rest != ""; {
+		var line string
+		line, rest = r.cutRecord(rest)
 		if line, _ = r.cutComment(line); strings.Contains(line, `"`) {
 			line = quoted.ReplaceAllString(line, "_")
 		}
@@ -99,37 +93,66 @@ func (r *records) countCells(line string) int {
 	return max(n, 1)
 }
 
-// cutComment splits a line at a # that starts it or follows a blank.
-func (r *records) cutComment(line string) (content, comment string) {
-	at := strings.IndexByte(line, '#')
-	if at < 0 || r.hashIsData || at > 0 && line[at-1] != ' ' && line[at-1] != '\t' || errorValue.MatchString(line[at:]) {
-		return line, ""
+// cutRecord splits text after its first line, or after the line that closes a quotation opened there.
+func (r *records) cutRecord(text string) (record, rest string) {
+	record, rest, _ = strings.Cut(text, "\n")
+	content, _ := r.cutComment(record)
+	for open := opensQuote(content); open && rest != ""; {
+		var line string
+		line, rest, _ = strings.Cut(rest, "\n")
+		record = text[:len(record)+1+len(line)]
+		content, _ = r.cutComment(`"` + line) // The line begins within the quotation.
+		open = opensQuote(content)
 	}
-	return line[:at], strings.TrimSpace(line[at+1:])
+	return record, rest
 }
+
+func opensQuote(text string) bool { return strings.Count(text, `"`)%2 == 1 }
 
 // next moves to the next record, and reports whether there is one.
 func (r *records) next() bool {
 	for r.rest != "" && r.err == nil {
-		var line string
-		line, r.rest, _ = strings.Cut(r.rest, "\n")
+		r.raw, r.rest = r.cutRecord(r.rest)
 		r.line++
-		line, comment := r.cutComment(line)
-		if r.line == 1 && len(line) == len("sep=;") && strings.HasPrefix(line, "sep=") { // Excel's hint
+		content, comment := r.cutComment(r.raw)
+		if r.line == 1 && len(content) == len("sep=;") && strings.HasPrefix(content, "sep=") { // Excel's hint
 			continue
 		}
-		if r.cells, r.err = split(r.cells[:0], line, r.separator); r.err != nil {
+		if r.cells, r.err = split(r.cells[:0], content, r.separator); r.err != nil {
 			r.err = r.errorf("%w", r.err)
-		} else if len(r.cells) > 0 {
+			return false
+		}
+		r.line += strings.Count(r.raw, "\n")
+		if len(r.cells) == 0 && strings.Contains(content, `"`) { // pandas writes a missing value as "".
+			r.cells = append(r.cells, "")
+		}
+		switch {
+		case len(r.cells) > 0:
 			r.started = true
 			return true
-		}
-		if comment != "" && !r.started {
+		case !r.started && comment != "":
 			r.comments = append(r.comments, comment)
+		case !r.started, content != r.raw:
+		case strings.Trim(content, " ") == "":
+			r.blankLine = cmp.Or(r.blankLine, r.line)
+		case r.separator != ' ' && strings.IndexByte(content, r.separator) >= 0:
+			r.emptyRow = cmp.Or(r.emptyRow, r.line)
 		}
 	}
 	return false
 }
+
+// warn tells the default logger of a line that its author may have meant otherwise than it was read.
+func warn(file string, line int, doubt string) {
+	slog.Warn(fmt.Sprintf("%s: line %d %s", file, line, doubt))
+}
+
+// The doubts that a table may leave.
+const (
+	doubtNumbered = "is read as data, but may be the column numbers that pandas writes; " +
+		"if it is, save with header=False, and if not, put a row of names above it"
+	doubtEmpty = "is skipped as blank, but may be a row of missing values; fill it in or delete it"
+)
 
 func (r *records) errorf(format string, args ...any) error {
 	return fmt.Errorf("line %d: %w", r.line, fmt.Errorf(format, args...))

@@ -26,7 +26,7 @@ type Sequence struct {
 }
 
 // ReadSequences returns the sequences in a file, one a row, of any lengths.
-// A short row may be padded with empty cells, NaN or −1.
+// A short row may be padded with empty cells, NaN, NA or −1.
 //
 // Cells are numbers below symbols or, if names is not nil, the symbols' names,
 // with 0 standing for the first unless it is a name itself. Where names are
@@ -39,10 +39,10 @@ func ReadSequences(fsys fs.FS, name string, symbols int, names []string) ([]Sequ
 		return nil, err
 	}
 	var sequences []Sequence
-	if isBinary(data) {
+	if isNumPy(data) {
 		sequences, err = binarySequences(data, file, array, symbols)
 	} else {
-		sequences, err = textSequences(data, symbols, names)
+		sequences, err = textSequences(data, file, symbols, names)
 	}
 	if err == nil && len(sequences) == 0 {
 		err = errors.New("the file holds no sequences; write one a line")
@@ -82,21 +82,46 @@ func binarySequences(data []byte, file, array string, symbols int) ([]Sequence, 
 
 func isPadding(v float64) bool { return v == -1 || math.IsNaN(v) }
 
-// textSequences reads the text by numbers and by names, and keeps what makes sense.
-func textSequences(data []byte, symbols int, names []string) ([]Sequence, error) {
-	r, err := newRecords(data, slices.Contains(names, "#"))
+func isPaddingCell(cell string) bool {
+	v, err := strconv.ParseFloat(cell, 64)
+	return err == nil && isPadding(v) || cell == "" || cell == "NA" // R's missing value
+}
+
+func textSequences(data []byte, file string, symbols int, names []string) ([]Sequence, error) {
+	r, err := newRecords(data, file, slices.Contains(names, "#"))
 	if err != nil {
 		return nil, err
 	}
-	// Each of two readings holds 8 bytes a symbol, and 32 a line in a list that grows by copying.
+	// Each of two readings holds 8 bytes a symbol, and 32 a line; the rest is garbage.
 	if err := limit.CheckMemory("the sequences", 16*float64(r.maxCells)+96*float64(strings.Count(r.rest, "\n"))); err != nil {
 		return nil, err
 	}
-	byNumber, numberErr := scanSequences(*r, func(cell string) (int, error) { return numberedSymbol(cell, symbols) })
+	sequences, err := chooseReading(*r, symbols, names)
+	if err != nil || len(sequences) < 2 {
+		return sequences, err
+	}
+	// pandas' header would be the first row, and as long as any.
+	first := sequences[0]
+	longest := !slices.ContainsFunc(sequences, func(s Sequence) bool { return len(s.Symbols) > len(first.Symbols) })
+	if r.next(); r.line == first.Line && countsFromZero(r.cells) && longest {
+		warn(file, first.Line, doubtNumbered)
+	}
+	for r.emptyRow == 0 && r.next() {
+		continue
+	}
+	if r.emptyRow > 0 {
+		warn(file, r.emptyRow, doubtEmpty)
+	}
+	return sequences, nil
+}
+
+// chooseReading reads the text by numbers and by names, and keeps what makes sense.
+func chooseReading(r records, symbols int, names []string) ([]Sequence, error) {
+	byNumber, numberErr := scanSequences(r, names != nil, func(cell string) (int, error) { return numberedSymbol(cell, symbols) })
 	if names == nil {
 		return byNumber, numberErr
 	}
-	byName, nameErr := scanSequences(*r, func(cell string) (int, error) { return namedSymbol(cell, names) })
+	byName, nameErr := scanSequences(r, true, func(cell string) (int, error) { return namedSymbol(cell, names) })
 	r.next()
 	declares := func(word string) bool {
 		return slices.ContainsFunc(r.comments, func(comment string) bool { return fold(comment) == word })
@@ -140,11 +165,11 @@ func namedSymbol(cell string, names []string) (int, error) {
 	return 0, fmt.Errorf("%.40q is none of %q", cell, names)
 }
 
-func scanSequences(r records, symbol func(cell string) (int, error)) ([]Sequence, error) {
-	var sequences []Sequence
+func scanSequences(r records, named bool, symbol func(cell string) (int, error)) ([]Sequence, error) {
+	sequences := make([]Sequence, 0, strings.Count(r.rest, "\n")+1)
 	labels := 0 // columns to skip
 	for first := true; r.next(); first = false {
-		if first && isSequenceHeader(r.cells, symbol) {
+		if first && isSequenceHeader(r.cells, named, symbol) {
 			if len(r.cells) > 1 && slices.Contains(labelNames, fold(r.cells[0])) {
 				labels = 1
 			}
@@ -162,9 +187,9 @@ func scanSequences(r records, symbol func(cell string) (int, error)) ([]Sequence
 	return sequences, r.err
 }
 
-// isSequenceHeader tells a header from a sequence of sensors' names, which are
-// one character each. Column numbers are a header once they outrun the symbols.
-func isSequenceHeader(cells []string, symbol func(string) (int, error)) bool {
+// isSequenceHeader tells a header from a sequence. If the symbols are named, a row of single
+// characters is a sequence. Column numbers are a header once they outrun the symbols.
+func isSequenceHeader(cells []string, named bool, symbol func(string) (int, error)) bool {
 	isSymbol := func(cell string) bool {
 		_, err := symbol(cell)
 		return err == nil
@@ -175,15 +200,12 @@ func isSequenceHeader(cells []string, symbol func(string) (int, error)) bool {
 	if len(cells) > 1 && (cells[0] == "" || len(cells[0]) > 1 && slices.Contains(labelNames, fold(cells[0]))) && countsFromZero(cells[1:]) {
 		return true
 	}
-	return isHeader(cells) && !slices.ContainsFunc(cells, isSymbol) &&
-		slices.ContainsFunc(cells, func(cell string) bool { return len(cell) > 1 })
+	mayBeSensors := named && !slices.ContainsFunc(cells, func(cell string) bool { return len(cell) > 1 })
+	return isHeader(cells) && !slices.ContainsFunc(cells, isSymbol) && !mayBeSensors
 }
 
 func parseSequence(cells []string, symbol func(string) (int, error)) ([]int, error) {
-	for len(cells) > 0 {
-		if v, err := strconv.ParseFloat(cells[len(cells)-1], 64); err != nil || !isPadding(v) {
-			break
-		}
+	for len(cells) > 0 && isPaddingCell(cells[len(cells)-1]) {
 		cells = cells[:len(cells)-1]
 	}
 	if len(cells) == 0 {

@@ -1,6 +1,7 @@
 // Package table reads numbers from files as users have them: NumPy's .npy and
 // .npz, and text as spreadsheets, pandas and np.savetxt write it. A file is
-// either read as its author meant it, or refused with the cause.
+// either read as its author meant it, or refused with the cause. Where the
+// likely reading is not the only one, a warning goes to slog's default logger.
 package table
 
 import (

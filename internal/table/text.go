@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -13,7 +14,10 @@ const maxWordColumns = 16
 
 // textLayout is what a text table has beside its numbers.
 type textLayout struct {
+	file    string   // for warnings
 	lines   []int32  // by row
+	digits  []digits // by column
+	gap     int      // the line of the first blank row that could be one of missing values, or 0
 	header  []string // nil if there is none
 	comment []string // the words of the comment just above the rows, where np.savetxt puts a header
 	// numbered says that the first row reads 0, 1, 2, …, as the header that pandas makes up does.
@@ -32,14 +36,15 @@ type textDecoder struct {
 	numbers          numberParser
 	data             []float64
 	width, firstLine int
+	rawHeader        string
 }
 
-func decodeText(data []byte) (Table, error) {
-	r, err := newRecords(data, false)
+func decodeText(data []byte, file string) (Table, error) {
+	r, err := newRecords(data, file, false)
 	if err != nil {
 		return Table{}, err
 	}
-	d := textDecoder{records: r, layout: textLayout{fractional: true, words: map[int]error{}}, data: make([]float64, 0, r.maxCells)}
+	d := textDecoder{records: r, layout: textLayout{file: file, fractional: true, words: map[int]error{}}, data: make([]float64, 0, r.maxCells)}
 	for r.next() {
 		r.err = d.addRecord()
 	}
@@ -50,6 +55,10 @@ func decodeText(data []byte) (Table, error) {
 		return Table{}, errors.New("the file holds no numbers")
 	}
 	layout := d.layout
+	layout.gap = r.emptyRow
+	if lastRow := int(layout.lines[len(layout.lines)-1]); d.width == 1 && r.blankLine < lastRow {
+		layout.gap = cmp.Or(layout.gap, r.blankLine) // This is how a spreadsheet saves an empty cell of one column.
+	}
 	if n := len(r.comments); n > 0 {
 		layout.comment = strings.FieldsFunc(strings.Clone(r.comments[n-1]), func(c rune) bool {
 			return c == rune(r.separator) || c == ',' || c == '\t'
@@ -63,15 +72,20 @@ func (d *textDecoder) addRecord() error {
 	if d.width == 0 {
 		d.width, d.firstLine = len(d.cells), d.line
 		if isHeader(d.cells) {
-			for _, name := range d.cells {
-				layout.header = append(layout.header, strings.Clone(name)) // So that the text can be freed.
-			}
+			d.rawHeader = d.raw
+			d.setHeader(d.cells)
 			return nil
 		}
 		layout.numbered = countsFromZero(d.cells)
 	}
-	if len(d.data) == 0 && len(d.cells) == 1 && d.separator == ' ' && layout.header != nil {
-		d.width, layout.header = 1, []string{strings.Join(layout.header, " ")}
+	if len(d.data) == 0 {
+		if layout.header != nil && len(d.cells) != d.width {
+			d.splitHeaderAgain()
+		}
+		layout.digits = make([]digits, d.width)
+	}
+	if len(d.cells) == 1 && d.cells[0] == "" {
+		return d.errorf("the row is empty; write its numbers, or delete it")
 	}
 	for len(d.cells) < d.width && layout.words[len(d.cells)] != nil {
 		d.cells = append(d.cells, "")
@@ -92,6 +106,23 @@ func (d *textDecoder) addRecord() error {
 	return nil
 }
 
+func (d *textDecoder) setHeader(names []string) {
+	d.width, d.layout.header = len(names), nil
+	for _, name := range names {
+		d.layout.header = append(d.layout.header, strings.Clone(name)) // So that the text can be freed.
+	}
+}
+
+// splitHeaderAgain fits the header to the first row, where a blank or a # was part of a
+// name: "body mass" over one column, or "Run #1,Run #2" over two.
+func (d *textDecoder) splitHeaderAgain() {
+	if len(d.cells) == 1 && d.separator == ' ' {
+		d.setHeader([]string{strings.Join(d.layout.header, " ")})
+	} else if names, err := split(nil, d.rawHeader, d.separator); err == nil && len(names) == len(d.cells) {
+		d.setHeader(names)
+	}
+}
+
 func (d *textDecoder) addCell(column int, cell string) error {
 	layout := &d.layout
 	if _, isWords := layout.words[column]; isWords {
@@ -100,13 +131,20 @@ func (d *textDecoder) addCell(column int, cell string) error {
 	}
 	v, err := d.numbers.parse(cell)
 	if err != nil {
+		if d.line == d.firstLine && isName(cell) {
+			return d.errorf("column %d: %w; if the line is a header, start it with #", column+1, err)
+		}
 		err = d.errorf("column %d: %w", column+1, err)
-		if layout.header == nil || len(layout.lines) > 0 || !startsWithLetter.MatchString(cell) || len(layout.words) == maxWordColumns {
+		mayBeNotes := layout.header != nil && len(layout.lines) == 0 && wordFirst.MatchString(cell)
+		if !mayBeNotes || len(layout.words) == maxWordColumns {
 			return err
 		}
 		layout.words[column] = err
 	}
 	d.data = append(d.data, v)
+	if !layout.numbered || d.line != d.firstLine {
+		layout.digits[column] = layout.digits[column].merge(digitsOf(cell))
+	}
 	layout.fractional = layout.fractional && (d.line == d.firstLine || strings.ContainsAny(cell, ".,eE"))
 	return nil
 }

@@ -7,6 +7,9 @@
 //
 // [Load] refuses what it cannot be sure of, with the file, the line and the
 // cause, and suggests the nearest key for one that it does not know.
+// Where a table has a second reading, as when its first row may be the column
+// numbers that pandas writes, Load takes the likelier and warns through
+// [log/slog]. That prints to standard error unless the program sets a handler.
 package scenario
 
 import (

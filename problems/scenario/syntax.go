@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -23,7 +24,7 @@ func parseYAML(text string) (*yaml.Node, *syntaxError) {
 	if countValues(text) > maxValues {
 		return nil, &syntaxError{0, fmt.Sprintf("the text is past the limit of %d values; keep large tables in .npy or .csv files", maxValues)}
 	}
-	text = joinSurrogates(text)
+	text = acceptVersion(respellJSON(text))
 	var tree *yaml.Node
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var doc yaml.Node
@@ -47,20 +48,25 @@ func parseYAML(text string) (*yaml.Node, *syntaxError) {
 	return tree, fault
 }
 
-// joinSurrogates spells out the pairs of escapes, such as \ud83d\udd25, that
-// JSON has and YAML lacks.
-func joinSurrogates(text string) string {
-	if !strings.Contains(text, `\u`) || !json.Valid([]byte(text)) {
+// respellJSON rewrites the strings of a JSON text in the escapes that the YAML parser knows.
+// That lacks \/ and surrogate pairs such as \ud83d\udd25, and takes some characters that
+// JSON leaves bare for control characters or line breaks. Lines keep their numbers.
+func respellJSON(text string) string {
+	if !json.Valid([]byte(text)) {
 		return text
 	}
-	return jsonEscape.ReplaceAllStringFunc(text, func(escape string) string {
-		var joined string
-		if escape == `\\` || json.Unmarshal([]byte(`"`+escape+`"`), &joined) != nil {
-			return escape
+	return jsonString.ReplaceAllStringFunc(text, func(literal string) string {
+		var s string
+		if !utf8.ValidString(literal) || json.Unmarshal([]byte(literal), &s) != nil {
+			return literal // The parser will say what is wrong.
 		}
-		return joined
+		return strconv.Quote(s)
 	})
 }
+
+// acceptVersion relabels a document of YAML 1.2 as 1.1. The parser refuses the newer label,
+// although it reads both alike.
+func acceptVersion(text string) string { return versionDirective.ReplaceAllString(text, "${1}1.1") }
 
 // countValues bounds the size of the tree before any of it is built, by the
 // marks that introduce a value.
@@ -81,8 +87,10 @@ func countValues(text string) int {
 
 var (
 	yamlMessage = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
-	jsonEscape  = regexp.MustCompile(`\\\\|(?i)\\ud[89ab]..\\ud[c-f]..`)
-	tabIndent   = regexp.MustCompile(`(?m)^ *\t`)
+	jsonString  = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+	// Only comments, blank lines and other directives may stand above the version.
+	versionDirective = regexp.MustCompile(`\A((?:[ \t]*(?:[#%].*)?\n)*%YAML[ \t]+)1\.2\b`)
+	tabIndent        = regexp.MustCompile(`(?m)^ *\t`)
 )
 
 // explain rewords an error of the YAML parser.
