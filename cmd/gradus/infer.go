@@ -46,13 +46,13 @@ func (j incentiveJob) infer(x []float64, file string) (*result, error) {
 	if err != nil {
 		return nil, err
 	}
-	sequences := make([][]int, len(logged))
+	sequences, lines := make([][]int, len(logged)), make([]int, len(logged))
 	for k, s := range logged {
-		sequences[k] = s.Symbols
+		sequences[k], lines[k] = s.Symbols, s.Line // The result keeps only the lines.
 	}
 	posteriors, err := j.Incentive.Infer(x, sequences)
 	if impossible := new(incentive.ImpossibleError); errors.As(err, &impossible) {
-		return nil, fmt.Errorf("%s:%d: %w: its probability is zero under all of them", file, logged[impossible.Sequence].Line, err)
+		return nil, fmt.Errorf("%s:%d: %w: its probability is zero under all of them", file, lines[impossible.Sequence], err)
 	}
 	if err != nil {
 		return nil, err
@@ -61,7 +61,7 @@ func (j incentiveJob) infer(x []float64, file string) (*result, error) {
 	return &result{fields: record{{"types", types}, {"posteriors", posteriors}}, figures: posteriorFigure(types, posteriors), text: func(w io.Writer) {
 		fmt.Fprintf(w, "line\t%s\tmost probable\n", strings.Join(types, "\t"))
 		for k, p := range posteriors {
-			fmt.Fprintf(w, "%d\t%s\t%s\n", logged[k].Line, probabilities(p), types[floats.MaxIdx(p)])
+			fmt.Fprintf(w, "%d\t%s\t%s\n", lines[k], probabilities(p), types[floats.MaxIdx(p)])
 		}
 	}}, nil
 }

@@ -1,6 +1,7 @@
 package incentive
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -20,6 +21,9 @@ func (e *ImpossibleError) Error() string {
 	return fmt.Sprintf("no type can produce sequence %d", e.Sequence+1)
 }
 
+// batchSymbols bounds the symbols that Infer scores at once, padding included, to 8 MiB of them.
+const batchSymbols = 1 << 20
+
 // Infer returns P(type | y) under the payments x for each sequence y. The sequences may have any
 // lengths, and an empty one gives the prior.
 func (p *Problem) Infer(x []float64, sequences [][]int) ([][]float64, error) {
@@ -27,32 +31,75 @@ func (p *Problem) Infer(x []float64, sequences [][]int) ([][]float64, error) {
 	if err != nil || len(sequences) == 0 {
 		return nil, err
 	}
-	length := 1
-	for _, y := range sequences {
-		length = max(length, len(y))
+	longest := 0
+	for k, y := range sequences {
+		if t := slices.IndexFunc(y, func(symbol int) bool { return symbol < 0 || symbol >= r.symbols }); t >= 0 {
+			return nil, fmt.Errorf("sequence %d has the symbol %d, but symbols run from 0 to %d", k+1, y[t], r.symbols-1)
+		}
+		longest = max(longest, len(y))
 	}
-	if err := limit.CheckMemory("padding the sequences to one length", 24*float64(length)*float64(len(sequences))); err != nil {
+	// A sequence takes its posterior, a slice of that and a place in the order; a batch is held three times.
+	if err := limit.CheckMemory("the posteriors", float64(8*r.types+32)*float64(len(sequences))+24*float64(max(longest, batchSymbols))); err != nil {
 		return nil, err
 	}
-	padded := slices.Repeat([]float64{-1}, length*len(sequences))
-	for k, y := range sequences {
-		for t, symbol := range y {
-			if symbol < 0 || symbol >= r.symbols {
-				return nil, fmt.Errorf("sequence %d has the symbol %d, but symbols run from 0 to %d", k+1, symbol, r.symbols-1)
-			}
-			padded[k*length+t] = float64(symbol)
-		}
-	}
-	logJoint := ops.Add(r.logLikelihoods(r.chains, graph.Const(padded, len(sequences), length)), ops.Log(r.priorColumn()))
-	out, err := evaluate([]*graph.Expr{r.x}, []*graph.Expr{ops.Transpose(ops.Softmax(logJoint, 0))}, x)
+	chains, err := evaluate([]*graph.Expr{r.x}, []*graph.Expr{r.chains}, x)
 	if err != nil {
 		return nil, err
 	}
-	posteriors := slices.Collect(slices.Chunk(out[0], r.types))
+	all, posteriors := make([]float64, len(sequences)*r.types), make([][]float64, len(sequences))
+	for k := range posteriors {
+		posteriors[k] = all[k*r.types : (k+1)*r.types : (k+1)*r.types]
+	}
+	for _, batch := range batchByLength(sequences, batchSymbols/r.types) {
+		scored, err := r.posteriorsOf(chains[0], sequences, batch)
+		if err != nil {
+			return nil, err
+		}
+		for i, k := range batch {
+			copy(posteriors[k], scored[i*r.types:])
+		}
+	}
 	if k := slices.IndexFunc(posteriors, func(p []float64) bool { return floats.Sum(p) == 0 }); k >= 0 {
 		return nil, &ImpossibleError{k}
 	}
 	return posteriors, nil
+}
+
+// batchByLength groups the indices of the sequences, from short to long, so that padding a batch to
+// its last sequence at most doubles it and leaves it within size symbols, unless one sequence is longer.
+func batchByLength(sequences [][]int, size int) (batches [][]int) {
+	length := func(k int) int { return max(1, len(sequences[k])) }
+	order := make([]int, len(sequences))
+	for k := range order {
+		order[k] = k
+	}
+	slices.SortFunc(order, func(a, b int) int { return cmp.Or(length(a)-length(b), a-b) })
+	for len(order) > 0 {
+		n := 1
+		for n < len(order) && length(order[n]) <= 2*length(order[0]) && (n+1)*length(order[n]) <= size {
+			n++
+		}
+		batches, order = append(batches, order[:n]), order[n:]
+	}
+	return batches
+}
+
+// posteriorsOf returns P(type | y) as [sequence][type] for one batch, given the values of r.chains.
+func (r *response) posteriorsOf(chains []float64, sequences [][]int, batch []int) ([]float64, error) {
+	length := max(1, len(sequences[batch[len(batch)-1]]))
+	padded := slices.Repeat([]float64{-1}, length*len(batch))
+	for i, k := range batch {
+		for t, symbol := range sequences[k] {
+			padded[i*length+t] = float64(symbol)
+		}
+	}
+	given := graph.Var("chains", r.chains.Shape()...)
+	logJoint := ops.Add(r.logLikelihoods(given, graph.Const(padded, len(batch), length)), ops.Log(r.priorColumn()))
+	out, err := evaluate([]*graph.Expr{given}, []*graph.Expr{ops.Transpose(ops.Softmax(logJoint, 0))}, chains)
+	if err != nil {
+		return nil, err
+	}
+	return out[0], nil
 }
 
 // Occupancy returns, for each type, the share of the observations that it spends in each state under
