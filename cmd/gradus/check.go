@@ -18,6 +18,7 @@ func init() { commands = append(commands, checkCommand) }
 
 type checkOptions struct {
 	claimed   string
+	rounding  []float64 // of each entry of the claim, by the digits in its file
 	asPrinted bool
 }
 
@@ -33,13 +34,18 @@ func checkCommand(o *options) *cobra.Command {
 			var claimed []float64
 			var err error
 			if o.claimed != "" {
-				if claimed, err = table.ReadPoint(o.claimed, "gradient", j.shape()...); err != nil {
+				if claimed, o.rounding, err = table.ReadRounded(o.claimed, "gradient", j.shape()...); err != nil {
 					return nil, fmt.Errorf("--claimed: %w", err)
 				}
 			}
 			c, err := j.check(ctx, x, claimed, o)
 			if c == nil {
 				return nil, err
+			}
+			for _, row := range c.rows {
+				if _, done := j.(incentiveJob); row.name == "claimed" && !done { // Its later stages hang on the verdict.
+					row.report.AllowRounding(o.rounding)
+				}
 			}
 			return c.result(), cmp.Or(err, ctx.Err(), c.exit())
 		}),

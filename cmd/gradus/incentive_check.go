@@ -8,7 +8,7 @@ import (
 )
 
 func (j incentiveJob) check(ctx context.Context, x, claimed []float64, o *options) (*checks, error) {
-	stages, err := j.Incentive.Check(ctx, x, &incentive.CheckSettings{Seed: o.seed, Claimed: claimed, AsPrinted: o.asPrinted})
+	stages, err := j.Incentive.Check(ctx, x, &incentive.CheckSettings{Seed: o.seed, Claimed: claimed, Rounding: o.rounding, AsPrinted: o.asPrinted})
 	if len(stages) == 0 {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"log/slog"
 	"math"
 	"runtime"
 	"slices"
@@ -54,6 +55,7 @@ func (o *options) addCommonFlags(root *cobra.Command) {
 		case !flags.Changed("samples"):
 			o.samples = -1
 		}
+		slog.SetDefault(slog.New(&warnings{w: o.stderr}))
 		runtime.GOMAXPROCS(o.threads) // 0 changes nothing
 		o.page = o.newPage(cmd, args)
 		return o.prepareFiles(args)
@@ -65,7 +67,7 @@ func (o *options) addRouteFlag(cmd *cobra.Command) {
 }
 
 func (o *options) addPointFlag(cmd *cobra.Command, name string) {
-	cmd.Flags().StringVar(&o.at, name, "", "the point `X`: numbers such as 1,2, a table file, or a saved result (default: FILE's start)")
+	cmd.Flags().StringVar(&o.at, name, "", "the point `X`: numbers such as 1,2, one number for all, a table file, or a saved result (default: FILE's start)")
 }
 
 // point returns the point of --at or --start, or else the job's own start.

@@ -63,17 +63,23 @@ func diagnose(entries []Entry, claimed []float64, s *Settings, terms map[string]
 		return d
 	}
 	if format, ok := roundedTo(ev.entries, claimed); ok {
-		return Diagnosis{Rounded, "the error looks like mere rounding to " + format + ": give more digits, or raise the tolerance"}
+		return Diagnosis{Rounded, "the error looks like mere rounding to " + format + ": give the claim with more digits"}
 	}
 	// A tight fit comes first: it sees a pattern even in entries that are within the tolerance.
-	for _, allowed := range [][2]float64{{1e-10, 0}, {s.Tolerance, s.Absolute + printingError(claimed)}} {
-		ev.relative, ev.absolute = allowed[0], allowed[1]
-		for _, explain := range []func() (Diagnosis, bool){
-			ev.knownFactor, ev.knownTerm, ev.rearranged, ev.anyFactor, ev.offset, ev.anyTerm, ev.shuffled,
-		} {
-			if d, ok := explain(); ok {
-				return d
-			}
+	if d, ok := ev.fitPattern(1e-10, 0); ok {
+		return d
+	}
+	if d, ok := ev.fitPattern(s.Tolerance, s.Absolute+printingError(claimed)); ok {
+		return d
+	}
+	// A claim with few digits is off in every entry, which would hide the pattern of its mistake.
+	if significant, decimals := digits(claimed); minPrinted <= significant && significant <= maxPrinted {
+		if d, ok := ev.fitPattern(s.Tolerance+5*math.Pow10(-significant), s.Absolute+math.Pow10(-decimals)/2); ok {
+			return d
+		}
+		rounded := func(e Entry) bool { return ev.matches(e.Claimed, e) }
+		if wrong := slices.DeleteFunc(slices.Clone(ev.wrong), rounded); len(wrong) > 0 {
+			ev.wrong = wrong
 		}
 	}
 	if d, ok := ev.confined(); ok {
@@ -81,6 +87,19 @@ func diagnose(entries []Entry, claimed []float64, s *Settings, terms map[string]
 	}
 	return Diagnosis{Unexplained, fmt.Sprintf("%d of %d entries are wrong, in no simple pattern: "+
 		"look for a missing term or a missing link of the chain rule", len(ev.wrong), len(entries))}
+}
+
+// fitPattern tries each mistake that would affect the claim as a whole, allowing it the given errors.
+func (ev *evidence) fitPattern(relative, absolute float64) (Diagnosis, bool) {
+	ev.relative, ev.absolute = relative, absolute
+	for _, explain := range []func() (Diagnosis, bool){
+		ev.knownFactor, ev.knownTerm, ev.rearranged, ev.anyFactor, ev.offset, ev.anyTerm, ev.shuffled,
+	} {
+		if d, ok := explain(); ok {
+			return d, true
+		}
+	}
+	return Diagnosis{}, false
 }
 
 func (ev *evidence) slack(claimed float64) float64 {

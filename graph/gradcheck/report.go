@@ -32,8 +32,9 @@ const (
 	NotConverged Reason = "inner solve not converged"
 	NonFinite    Reason = "non-finite"
 	Sampling     Reason = "sampling noise"
-	Stopped      Reason = "stopped"   // by the context or a callback's error; see Report.Err
-	BadInput     Reason = "bad input" // see Report.Err
+	FewDigits    Reason = "too few digits" // see Report.AllowRounding
+	Stopped      Reason = "stopped"        // by the context or a callback's error; see Report.Err
+	BadInput     Reason = "bad input"      // see Report.Err
 )
 
 var advice = map[Reason]string{
@@ -41,6 +42,7 @@ var advice = map[Reason]string{
 	Noise:        "the function's values are too coarse to confirm the claim; remove large constants or tighten inner tolerances",
 	NotConverged: "an inner solve missed its tolerance; allow it more iterations",
 	NonFinite:    "the function or its slope is not finite, or it has no room to move, around this point; check further inside its domain",
+	FewDigits:    "the claim is right as far as it is written, which is too short to confirm it; give three significant digits or more",
 	Sampling:     "the draws neither show a bias nor rule one out; take more, or larger, samples",
 }
 

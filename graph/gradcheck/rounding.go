@@ -8,8 +8,56 @@ import (
 	"strings"
 )
 
-// maxPrinted is the most digits that count as a sign of rounding.
-const maxPrinted = 10
+// Between these counts, a claim's significant digits are a sign of rounding. With fewer, it may as well be exact.
+const (
+	minPrinted = 3
+	maxPrinted = 10
+)
+
+// coarsestRounding is the most, relative to its largest entry, by which a claim may be rounded and
+// still be confirmed. Three significant digits are always within it, and two never.
+const coarsestRounding = 0.00501
+
+// AllowRounding revises the report on a claim that was read from text, where entry i may have been
+// rounded by up to rounding[i]. A failed entry that is within that of its reference no longer fails.
+// If no other does, the claim passes, with a note of the mistake that would go unseen, or is
+// inconclusive if it has under three significant digits. A nil rounding changes nothing.
+func (r *Report) AllowRounding(rounding []float64) {
+	if r.Verdict != Fail || len(rounding) == 0 {
+		return
+	}
+	var largest, unseen float64
+	for _, e := range r.Entries {
+		if e.Index >= len(rounding) {
+			return
+		}
+		largest, unseen = max(largest, math.Abs(e.Claimed)), max(unseen, rounding[e.Index])
+	}
+	r.Verdict = Pass
+	for i := range r.Entries {
+		e := &r.Entries[i]
+		allowed := rounding[e.Index] + claimTolerance*math.Abs(e.Claimed)
+		switch {
+		case e.Verdict != Fail || !finite(e.Claimed) || e.gap() > allowed+e.Error:
+		case unseen > coarsestRounding*largest:
+			e.Verdict, e.Reason = Inconclusive, FewDigits
+		case e.Error > max(allowed, resolution*largest):
+			e.Verdict, e.Reason = Inconclusive, Noise
+		default:
+			e.Verdict = Pass
+		}
+		if r.Verdict != Fail {
+			r.include(e.Verdict, e.Reason)
+		}
+	}
+	switch r.Verdict {
+	case Pass:
+		r.Odd, r.Diagnosis = nil, Diagnosis{Rounded, fmt.Sprintf(
+			"the claim is right to the digits that it has, which could hide a mistake of up to %.1g", 2*unseen)}
+	case Inconclusive:
+		r.Odd, r.Diagnosis = nil, Diagnosis{}
+	}
+}
 
 // digits returns the most significant digits, and the most decimal places,
 // that any of the values needs in order to be written exactly. It stops counting past maxPrinted.
@@ -50,7 +98,7 @@ func roundedTo(entries []Entry, claimed []float64) (string, bool) {
 	significant, decimals := digits(claimed)
 	single := !slices.ContainsFunc(claimed, func(v float64) bool { return float64(float32(v)) != v })
 	switch {
-	case significant < 3:
+	case significant < minPrinted:
 		return "", false
 	case single && significant > 7 && within(0, 1e-6*maxNorm(claimed)):
 		return "float32", true

@@ -21,6 +21,8 @@ type CheckSettings struct {
 	// nothing else is checked. The reference is the exact gradient wherever the exact sum is feasible.
 	// A problem that samples fails only a claim that sampling error cannot account for.
 	Claimed []float64
+	// Rounding, unless nil, is the most that writing each entry of Claimed as text may have changed it.
+	Rounding []float64
 
 	// AsPrinted checks the formulas as the paper prints them, in place of the stages.
 	AsPrinted bool
@@ -47,7 +49,7 @@ func (p *Problem) Check(ctx context.Context, x []float64, settings *CheckSetting
 	}
 	var stages []Stage
 	if s.Claimed != nil {
-		report, err := c.claim(s.Claimed)
+		report, err := c.claim(s.Claimed, s.Rounding)
 		if err != nil {
 			return nil, err
 		}

@@ -57,5 +57,5 @@ func (p *Problem) JudgeClaim(claimed []float64) (*gradcheck.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.claim(claimed)
+	return c.claim(claimed, nil)
 }

@@ -70,15 +70,18 @@ func (c *checker) bias() ([]Stage, error) {
 }
 
 // claim judges a gradient of J that was computed elsewhere.
-func (c *checker) claim(claimed []float64) (*gradcheck.Report, error) {
+func (c *checker) claim(claimed, rounding []float64) (*gradcheck.Report, error) {
 	if len(claimed) != len(c.x) {
 		return nil, fmt.Errorf("the claimed gradient has %d entries for %d payments", len(claimed), len(c.x))
+	}
+	if rounding != nil && len(rounding) != len(claimed) {
+		return nil, fmt.Errorf("the claimed gradient has %d entries, but its rounding has %d", len(claimed), len(rounding))
 	}
 	s := c.settings(c.shape())
 	_, s.Absolute = c.rounding(0)
 	s.Tolerance = claimTolerance
 	if c.count == 0 {
-		return c.sampledClaim(claimed, s)
+		return c.sampledClaim(claimed, rounding, s)
 	}
 	f, exact, weights, err := c.exact()
 	if err != nil {
@@ -87,12 +90,13 @@ func (c *checker) claim(claimed []float64) (*gradcheck.Report, error) {
 	s.Terms = c.response.terms(weights)
 	s.Budget = int(min(10_000, max(60, 3e8/(c.exactTerms()+c.sweepWork()))))
 	r := gradcheck.CheckVector(f, claimed, exact, c.x, s)
+	r.AllowRounding(rounding)
 	r.Routes = []string{"claimed", string(Autodiff), string(Finite)}
 	addNote(r, "judged against the exact gradient, over %d sequences", c.count)
 	if c.Samples == 0 || r.Verdict != gradcheck.Fail {
 		return r, nil
 	}
-	sampled, err := c.sampledClaim(claimed, s)
+	sampled, err := c.sampledClaim(claimed, rounding, s)
 	if err != nil || sampled.Verdict == gradcheck.Fail {
 		return r, err
 	}
@@ -104,7 +108,7 @@ func (c *checker) claim(claimed []float64) (*gradcheck.Report, error) {
 
 // sampledClaim passes a claim that is the estimate from the seed's own draws. Any other may come from
 // draws of its own, which can refute it but never confirm it.
-func (c *checker) sampledClaim(claimed []float64, s *gradcheck.Settings) (*gradcheck.Report, error) {
+func (c *checker) sampledClaim(claimed, rounding []float64, s *gradcheck.Settings) (*gradcheck.Report, error) {
 	estimate, err := c.estimator()
 	if err != nil {
 		return nil, err
@@ -118,7 +122,8 @@ func (c *checker) sampledClaim(claimed []float64, s *gradcheck.Settings) (*gradc
 		if k > 0 {
 			continue
 		}
-		if r := compareClaim(draws[0], claimed, s); r.Verdict == gradcheck.Pass || r.Diagnosis.Kind == gradcheck.NotANumber {
+		r := compareClaim(draws[0], claimed, s)
+		if r.AllowRounding(rounding); r.Verdict != gradcheck.Fail || r.Diagnosis.Kind == gradcheck.NotANumber {
 			addNote(r, "judged against the estimate from the %d sequences that the seed draws", c.Samples)
 			return r, nil
 		} else if exactlyOff(r) {
@@ -126,8 +131,12 @@ func (c *checker) sampledClaim(claimed []float64, s *gradcheck.Settings) (*gradc
 			return r, nil
 		}
 	}
-	r := c.againstSpread(draws, claimed, *s)
+	r := c.againstSpread(draws, claimed, floats.Norm(rounding, 2), *s)
 	addNote(r, "judged against the spread of %d estimates from %d sequences each", len(draws), c.Samples)
+	if r.Verdict == gradcheck.Inconclusive {
+		addNote(r, "an estimate from other draws can be refuted but never confirmed, at any sample size: "+
+			"for a pass, sum your formula over every sequence, with fewer observations if need be, and check that with samples set to 0")
+	}
 	return r, nil
 }
 
@@ -142,7 +151,8 @@ func exactlyOff(r *gradcheck.Report) bool {
 
 // againstSpread fails a claim that cannot be one more of the draws. Single entries are too heavy in
 // the tail to be tested, so it takes the distance from the draws' mean, and the length along it.
-func (c *checker) againstSpread(draws [][]float64, claimed []float64, s gradcheck.Settings) *gradcheck.Report {
+// Writing the claim as text may have moved it by the distance rounding.
+func (c *checker) againstSpread(draws [][]float64, claimed []float64, rounding float64, s gradcheck.Settings) *gradcheck.Report {
 	const falseAlarm, reach = 1e-6, 5
 	mean := meanOf(draws)
 	rare := c.gain() / float64(c.Samples) // the effect of one action too rare for any of the draws
@@ -151,7 +161,7 @@ func (c *checker) againstSpread(draws [][]float64, claimed []float64, s gradchec
 		farthest = max(farthest, floats.Distance(draw, mean, 2))
 		s.Absolute = max(s.Absolute, floats.Distance(draw, mean, math.Inf(1)))
 	}
-	distance, allowed := floats.Distance(claimed, mean, 2), reach*farthest+rare+claimTolerance*floats.Norm(mean, 2)
+	distance, allowed := floats.Distance(claimed, mean, 2), reach*farthest+rare+rounding+claimTolerance*floats.Norm(mean, 2)
 
 	// A third of the draws choose the direction, so that the others are independent of it.
 	direction, lengths := meanOf(draws[:len(draws)/3]), []float64{}
@@ -161,7 +171,7 @@ func (c *checker) againstSpread(draws [][]float64, claimed []float64, s gradchec
 	}
 	length, deviation := stat.MeanStdDev(lengths, nil)
 	t := distuv.StudentsT{Sigma: 1, Nu: float64(len(lengths) - 1)}.Quantile(1 - falseAlarm/2)
-	margin := t*deviation + rare*floats.Norm(direction, math.Inf(1))/size + claimTolerance*size
+	margin := t*deviation + rare*floats.Norm(direction, math.Inf(1))/size + rounding + claimTolerance*size
 	along := floats.Dot(claimed, direction) / size
 
 	r := compareClaim(mean, claimed, &s)
