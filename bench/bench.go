@@ -169,5 +169,6 @@ func reason(err error) string {
 	return err.Error()
 }
 
-// memoryLimit is the most bytes that a child may hold: the budget of one job, and room for its garbage.
-func memoryLimit() float64 { return 2 * limit.Memory() }
+// memoryLimit is the most bytes that a child may hold: its budget and as much for garbage, but not so
+// much of the machine that the system would kill it first.
+func memoryLimit() float64 { return min(2*limit.Memory(), 0.9*limit.Physical()) }

@@ -19,8 +19,8 @@ import (
 // process's standard input and output, which nothing else may use. What the process does before
 // Serve, such as reading a file, is not timed.
 //
-// Serve returns when its input ends, or when the process holds more than 2 GiB (twice GOMEMLIMIT
-// where that is set). A call may still be running then, so the process should exit.
+// Serve returns when its input ends, or when the process holds more than twice GOMEMLIMIT or nearly
+// all of the machine's memory. A call may still be running then, so the process should exit.
 func Serve(in io.Reader, out io.Writer, setup func() (Func, error)) error {
 	if in == nil || out == nil || setup == nil {
 		return errors.New("serving a route needs an input, an output and a set-up")

@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"slices"
 	"time"
+
+	"github.com/gradus-go/gradus/internal/limit"
 )
 
 // A worker answers requests for one route. The error of ask is the worker's own; that of
@@ -63,7 +65,7 @@ func (a reply) err() error {
 	case a.cause != nil:
 		return a.cause
 	case a.TooLarge:
-		return fmt.Errorf("its memory grew %w of %.0f MiB; GOMEMLIMIT raises it", ErrLimit, memoryLimit()/(1<<20))
+		return fmt.Errorf("its memory grew %w of %s (%s)", ErrLimit, limit.Format(memoryLimit()), limit.Remedy())
 	case a.Residual != 0:
 		return innerSolveError{a.Failure, a.Residual}
 	case a.Failure != "":

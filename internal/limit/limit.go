@@ -1,37 +1,71 @@
-// Package limit holds the memory budget that Gradus checks before it allocates.
+// Package limit keeps the account of memory on which Gradus draws before it allocates.
+//
+// [Memory] is the budget of the whole process. [CheckMemory] grants a part of it, if that fits beside
+// what is in use and what was granted before. [RunAll] shares it among tasks that run at once.
 package limit
 
 import (
-	"fmt"
 	"math"
 	"runtime/debug"
+	"sync"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
-// defaultMemory leaves room for the runtime under a 2 GB cap.
-const defaultMemory = 1 << 30
+// The shares of a hard limit that go to the budget. The rest is for garbage, and for what the
+// estimates leave out. An rlimit needs the wider margin, since it also counts the holes in the heap:
+// the runtime returns their pages to the system, but keeps their addresses.
+const (
+	physicalShare = 0.75
+	rlimitShare   = 0.65
+)
 
-// Memory returns the bytes that one job may ask for: GOMEMLIMIT where that is set, and otherwise
-// 1 GiB, or less under a cap on the address space.
+// leastBudget lets small jobs try to run under an rlimit that seems to leave no room at all.
+const leastBudget = 32 << 20
+
+// Memory returns the budget in bytes: GOMEMLIMIT where that is set, and otherwise a share of the
+// machine's memory or of its cgroup's limit. Either is cut to what "ulimit -v" and "ulimit -d" allow.
+// It does not depend on what is in use, so it may size a cache.
 func Memory() float64 {
 	if set := debug.SetMemoryLimit(-1); set != math.MaxInt64 {
-		return float64(set)
+		return min(float64(set), rlimitBudget())
 	}
-	return within(addressSpace())
+	return min(math.Floor(physicalShare*Physical()), rlimitBudget())
 }
 
-// within returns the budget under a cap on the address space. The runtime and its threads reserve
-// much of that without using it, and a job's estimates leave out garbage.
-func within(addresses float64) float64 {
-	const reserved, least = 3 << 29, 64 << 20
-	return max(least, min(defaultMemory, (addresses-reserved)/3))
+// Beside returns the budget of a child process, while its siblings hold the given bytes. They all
+// share the machine, but an rlimit binds each separately.
+func Beside(held float64) float64 {
+	free := physicalShare*Physical() - held
+	if held == 0 || free > Memory() {
+		return Memory()
+	}
+	return max(leastBudget, math.Floor(free))
 }
 
-// CheckMemory returns an error if what, which needs the given bytes, is past the budget.
-// The size is a float so that callers' products cannot overflow.
-func CheckMemory(what string, bytes float64) error {
-	if budget := Memory(); bytes > budget {
-		return fmt.Errorf("%s needs about %.3g GiB, past the memory limit of %.3g GiB (GOMEMLIMIT changes it)",
-			what, bytes/(1<<30), budget/(1<<30))
+// Physical returns the bytes of the machine's memory, or the limit of the process's cgroup if lower.
+func Physical() float64 { return physical() }
+
+var physical = sync.OnceValue(func() float64 { return lowest(memlimit.FromSystem, memlimit.FromCgroup) })
+
+// lowest returns the lowest of the limits that can be read.
+func lowest(providers ...memlimit.Provider) float64 {
+	bytes := float64(1 << 48) // all that the runtime can address
+	for _, read := range providers {
+		if limit, err := read(); err == nil {
+			bytes = min(bytes, float64(limit))
+		}
 	}
-	return nil
+	return bytes
 }
+
+var rlimitBudget = sync.OnceValue(func() float64 {
+	return max(leastBudget, math.Floor(rlimitShare*roomUnderRlimits()))
+})
+
+// Capped reports whether "ulimit -v" or "ulimit -d" is set.
+func Capped() bool { return !math.IsInf(rlimitBudget(), 1) }
+
+// Enforce makes the garbage collector keep the process within the budget. It is for a main package
+// to call, since it changes the runtime.
+func Enforce() { debug.SetMemoryLimit(int64(Memory())) }

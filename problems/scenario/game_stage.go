@@ -54,15 +54,15 @@ func decodeStage(root node) (spec stageSpec) {
 	return spec
 }
 
+// layoutBytesPerAgent covers a home in the plane, the search for the spanning tree, and the network.
+const layoutBytesPerAgent = 128
+
 func (spec *stageSpec) decodeLayout(n node) {
 	n.only("count", "layout", "centre", "radius")
 	spec.agents, spec.Dim = n.get("count").count(1, model.MaxAgents), 2
 	spec.disc = model.Ball{Centre: n.get("centre").vector("coordinate", 2), Radius: n.get("radius").positive()}
 	spiral := n.get("layout").or("random").choice("random", "spiral") == 1
-	// A solver's vectors take this much, and a learner less. Both check again, but only after the
-	// spanning tree is found, which takes seconds at this size.
-	const bytesPerAgent = 640
-	if n.get("count").reserve(bytesPerAgent*float64(spec.agents)) && spiral {
+	if n.get("count").reserve(layoutBytesPerAgent*float64(spec.agents)) && spiral {
 		var err error
 		spec.Homes, err = model.Spiral(spec.agents, spec.disc)
 		n.check(err)

@@ -106,7 +106,6 @@ func TestBadGameFiles(t *testing.T) {
 		{"coverage", "raduis=1", "radius"},
 		{"coverage", "homes.count=2e7", "past the limit of 10000000"},
 		{"coverage", "homes.count=1e7", "memory limit"},
-		{"coverage", "homes.count=2e6", "memory limit"},
 		{"coverage", "homes=null", "homes: missing"},
 		{"coverage", "edges=null", "edges: missing"},
 		{"coverage", "edges=spanning_tree", "spanning-tree"},

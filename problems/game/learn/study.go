@@ -11,7 +11,6 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/gradus-go/gradus/internal/limit"
-	"github.com/gradus-go/gradus/problems/game/internal/chunk"
 	"github.com/gradus-go/gradus/problems/game/model"
 )
 
@@ -59,12 +58,9 @@ func (s Study) Run(ctx context.Context) (*Summary, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	outcomes := make([]*Outcome, s.Runs)
-	chunk.Tasks(s.Runs, workers, func(i int) {
-		if ctx.Err() != nil {
-			return
-		}
-		var err error
-		if outcomes[i], err = s.assess(ctx, i, first); err != nil {
+	assess := func(i int) (*Outcome, error) { return s.assess(ctx, i, first) }
+	limit.RunAll(ctx, s.Runs, workers, assess, func(i int, o *Outcome, err error) {
+		if outcomes[i] = o; err != nil {
 			stop(fmt.Errorf("seed %d: %w", s.Seed+uint64(i), err))
 		} else if s.Progress != nil {
 			s.Progress()

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package limit
+
+import "math"
+
+func roomUnderRlimits() float64 { return math.Inf(1) }
