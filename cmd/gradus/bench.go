@@ -98,7 +98,7 @@ func (b *benchmark) run(ctx context.Context) (*result, error) {
 			return nil, err
 		}
 	}
-	bar := b.progress(-1, "")
+	bar := b.progress(-1, "benchmarking")
 	defer func() { _ = bar.Close() }() // a bar that cannot be drawn stops nothing
 	b.settings.Progress = bar.Describe
 	if b.axis != "" {
@@ -112,7 +112,7 @@ func (b *benchmark) run(ctx context.Context) (*result, error) {
 	if report == nil || len(report.Results) == 0 && ctx.Err() == nil {
 		return nil, err
 	}
-	return b.timings(report, len(p.X)), err
+	return b.timings(report, len(p.X)).withStatus(err), err
 }
 
 func (b *benchmark) scale(ctx context.Context, j job) (*result, error) {
@@ -136,7 +136,7 @@ func (b *benchmark) scale(ctx context.Context, j job) (*result, error) {
 	if scaling == nil {
 		return nil, err
 	}
-	return b.curves(scaling, sizes, a.how), err
+	return b.curves(scaling, sizes, a.how).withStatus(err), err
 }
 
 // problem gives each route of j a process of its own, which the flags tell how to come by j.

@@ -1,19 +1,19 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gradus-go/gradus/cmd/gradus/internal/report"
+	"github.com/gradus-go/gradus/internal/table"
 )
 
 // draws reports whether figures are wanted.
@@ -22,58 +22,35 @@ func (o *options) draws() bool { return o.report != "" || o.plots != "" }
 // prepareFiles refuses, before any long work, an output that could not be written.
 func (o *options) prepareFiles(args []string) error {
 	if o.plots != "" {
-		if err := cmp.Or(os.MkdirAll(o.plots, 0o777), probe(o.plots)); err != nil {
-			return fmt.Errorf("--plots: cannot write into %s: %w", o.plots, cause(err))
+		if err := os.MkdirAll(o.plots, 0o777); err != nil {
+			return fmt.Errorf("--plots: cannot write into %s: %w", o.plots, errors.Unwrap(err))
+		}
+		if err := table.CheckWritable(filepath.Join(o.plots, "figure.svg")); err != nil {
+			return fmt.Errorf("--plots: cannot write into %s: %w", o.plots, errors.Unwrap(err))
 		}
 	}
 	for _, output := range [][2]string{{"--out", o.out}, {"--report", o.report}} {
-		if flag, path := output[0], output[1]; path != "" {
-			if err := writable(path, args); err != nil {
-				return fmt.Errorf("%s: cannot write %s: %w", flag, path, cause(err))
-			}
+		flag, path := output[0], output[1]
+		if path == "" {
+			continue
+		}
+		if slices.ContainsFunc(args, func(input string) bool { return sameRegularFile(path, input) }) {
+			return fmt.Errorf("%s: cannot write %s: it is the command's input", flag, path)
+		}
+		if err := table.CheckWritable(path); err != nil {
+			return fmt.Errorf("%s: %w", flag, err)
 		}
 	}
-	if o.report != "" && filepath.Clean(o.report) == filepath.Clean(o.out) {
+	if o.report != "" && (filepath.Clean(o.report) == filepath.Clean(o.out) || sameRegularFile(o.report, o.out)) {
 		return fmt.Errorf("--out and --report are both %s; give each a file of its own", o.out)
 	}
 	return nil
 }
 
-func writable(path string, inputs []string) error {
-	old, err := os.Stat(path)
-	if err != nil {
-		return probe(filepath.Dir(path))
-	}
-	for _, input := range inputs {
-		if info, err := os.Stat(input); err == nil && os.SameFile(old, info) {
-			return errors.New("it is the command's input")
-		}
-	}
-	switch {
-	case old.IsDir():
-		return errors.New("it is a folder")
-	case !old.Mode().IsRegular():
-		return nil // a pipe or a device is written in place
-	}
-	target, err := filepath.EvalSymlinks(path)
-	return cmp.Or(err, probe(filepath.Dir(target)))
-}
-
-// probe finds out whether a file can be made in dir.
-func probe(dir string) error {
-	f, err := os.CreateTemp(dir, ".gradus-")
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Close(), os.Remove(f.Name()))
-}
-
-// cause strips an error of its path, which may be a temporary one.
-func cause(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
+func sameRegularFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && infoA.Mode().IsRegular() && os.SameFile(infoA, infoB)
 }
 
 // newPage returns the page of a command before it has a result.
@@ -122,7 +99,7 @@ func (o *options) publish(r *result, outcome error) error {
 		page.Warnings = append(page.Warnings, outcome.Error())
 	}
 	if r.figures != nil {
-		if err := r.figures(page); err != nil {
+		if err := r.draw(page); err != nil {
 			failures = fmt.Errorf("some figures are missing: %w", err)
 			page.Warnings = append(page.Warnings, failures.Error())
 		}
@@ -137,6 +114,17 @@ func (o *options) publish(r *result, outcome error) error {
 		}
 	}
 	return failures
+}
+
+// draw adds the result's figures to the page. The result has yet to be printed, so a panic in
+// drawing must not end the process.
+func (r *result) draw(page *report.Page) (err error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = fmt.Errorf("drawing failed: %v", fault)
+		}
+	}()
+	return r.figures(page)
 }
 
 // chart returns a panel with linear axes.

@@ -83,7 +83,7 @@ func (o *options) learn(ctx context.Context, s *scenario.Scenario, runs int) (*r
 		err = cmp.Or(err, fmt.Errorf("%w: stationarity grew from %.3g to %.3g, so the steps overshoot: raise learning.curvature",
 			solvers.ErrNotConverged, distance[0], distance[len(distance)-1]))
 	}
-	return &result{fields: learned(summary, settings), figures: learningFigures(s, summary, o.seed), text: func(w io.Writer) {
+	r := &result{fields: learned(summary, settings), figures: learningFigures(s, summary, o.seed), text: func(w io.Writer) {
 		fmt.Fprintf(w, "%s: %s, %d agents, %d steps, %v penalty",
 			s.Name, settings.Policy, summary.Stage.Network.Agents(), settings.Steps, settings.Penalty.Rule)
 		if summary.Runs > 1 {
@@ -92,7 +92,9 @@ func (o *options) learn(ctx context.Context, s *scenario.Scenario, runs int) (*r
 		fmt.Fprint(w, "\n\n")
 		printCurves(w, summary)
 		printMeasures(w, summary)
-	}}, err
+		printInterruption(w, err)
+	}}
+	return r.withStatus(err), err
 }
 
 type namedCurve struct {

@@ -8,11 +8,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
+	"github.com/gradus-go/gradus/cmd/gradus/internal/quiet"
+	"github.com/gradus-go/gradus/cmd/gradus/internal/supervise"
+	"github.com/gradus-go/gradus/internal/limit"
 	"github.com/gradus-go/gradus/solvers"
 )
 
@@ -23,19 +25,30 @@ const (
 	exitBadInput    = 2
 	exitUnsettled   = 3 // not converged, or inconclusive
 	exitInterrupted = 130
+	exitClosedPipe  = 141 // as a shell reports SIGPIPE
 )
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
-	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
+	quiet.End()
+	surviveClosedPipes()
+	if supervise.Needed() {
+		status, err := supervise.Run(interruptions())
+		if err != nil {
+			fmt.Fprintln(os.Stderr, "gradus:", err)
+			status = exitBadInput
+		}
+		os.Exit(status)
+	}
+	limit.Enforce()
+	os.Exit(run(interruptible(), os.Args[1:], os.Stdout, os.Stderr))
 }
 
 // commands holds the constructor of each command. Each file adds its own.
 var commands []func(*options) *cobra.Command
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	o := &options{stdout: stdout, stderr: stderr}
+	log := newConsole(stderr)
+	o := &options{stdout: stdout, stderr: log}
 	root := &cobra.Command{
 		Use:   "gradus",
 		Short: "Optimise through fixed points, hidden Markov models and games, and know that the gradient is right",
@@ -60,11 +73,23 @@ Exit status: 0 done or passed, 1 a check failed, 2 bad input, 3 not converged or
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	err := root.ExecuteContext(ctx)
-	if err != nil && !errors.As(err, new(quietExit)) {
-		fmt.Fprintln(stderr, "gradus:", err)
+	if cmd, _, err := root.Find(args); err == nil {
+		log.command = cmd.Name()
 	}
+	err := root.ExecuteContext(ctx)
+	o.complain(err)
 	return exitStatus(err)
+}
+
+// complain prints an error, unless there is nothing to say.
+func (o *options) complain(err error) {
+	switch {
+	case err == nil, errors.As(err, new(quietExit)):
+	case err.Error() == context.Canceled.Error():
+		fmt.Fprintln(o.stderr, "gradus: interrupted")
+	default:
+		fmt.Fprintln(o.stderr, "gradus:", err)
+	}
 }
 
 // A quietExit ends a command whose result has already said what happened.
@@ -73,15 +98,15 @@ type quietExit int
 func (e quietExit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
 
 func exitStatus(err error) int {
-	var quiet quietExit
+	var said quietExit
 	var innerSolve interface{ Residual() float64 }
 	switch {
 	case err == nil:
 		return exitDone
 	case errors.Is(err, context.Canceled):
 		return exitInterrupted
-	case errors.As(err, &quiet):
-		return int(quiet)
+	case errors.As(err, &said):
+		return int(said)
 	case errors.Is(err, solvers.ErrNotConverged), errors.As(err, &innerSolve):
 		return exitUnsettled
 	}

@@ -1,13 +1,15 @@
 package main
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
-	"math"
 	"strings"
+	"syscall"
 	"text/tabwriter"
 	"time"
 
@@ -24,11 +26,34 @@ type result struct {
 	figures func(*report.Page) error
 }
 
-// grace is how long interrupted work has to hand over its best result.
+// show does the work, and saves and prints its result even where there is an error too.
+// The files come first, since the reader of standard output may have gone.
+func (o *options) show(ctx context.Context, work func(context.Context) (*result, error)) error {
+	stopLogging := o.console().logProgress()
+	r, outcome := o.await(ctx, work)
+	if r == nil {
+		stopLogging()
+		return outcome
+	}
+	unsaved := o.save(r, outcome)
+	stopLogging()
+	unprinted := o.print(r)
+	if errors.Is(unprinted, syscall.EPIPE) { // the reader has seen all that it wants
+		unprinted, outcome = nil, cmp.Or[error](outcome, quietExit(exitClosedPipe))
+	}
+	if lost := errors.Join(unsaved, unprinted); lost != nil {
+		o.complain(outcome)
+		return lost
+	}
+	return outcome
+}
+
+// grace is how long interrupted work has to return, if it has reported no progress.
 const grace = 3 * time.Second
 
-// show does the work and prints its result, even where there is an error too.
-func (o *options) show(ctx context.Context, work func(context.Context) (*result, error)) error {
+// await returns the result of the work. After an interruption it waits for work that has made
+// progress, however long its current step takes, and gives up on any other.
+func (o *options) await(ctx context.Context, work func(context.Context) (*result, error)) (*result, error) {
 	var r *result
 	var err error
 	done := make(chan struct{})
@@ -38,80 +63,78 @@ func (o *options) show(ctx context.Context, work func(context.Context) (*result,
 	}()
 	select {
 	case <-done:
+		return r, err
 	case <-ctx.Done():
-		select {
-		case <-done:
-		case <-time.After(grace):
-			return ctx.Err()
-		}
 	}
-	if r == nil {
-		return err
+	select {
+	case <-done:
+		return r, err
+	case <-time.After(grace):
 	}
-	return cmp.Or(o.write(r), o.publish(r, err), err)
+	if !o.console().hasAdvanced() {
+		return nil, ctx.Err()
+	}
+	fmt.Fprintln(o.stderr, "gradus: finishing the current step to keep the result; interrupt again to stop at once")
+	<-done
+	return r, err
 }
 
-func (o *options) write(r *result) error {
-	show := r.writeText
-	if o.json {
-		show = r.writeJSON
+// save writes every file that the flags ask for, whichever of them fail.
+func (o *options) save(r *result, outcome error) error {
+	var err error
+	if o.out != "" {
+		err = table.WriteFile(o.out, r.writeJSON)
 	}
-	if err := show(o.stdout); err != nil || o.out == "" {
-		return err
-	}
-	return table.WriteFile(o.out, r.writeJSON)
+	return errors.Join(err, o.publish(r, outcome))
 }
+
+func (o *options) print(r *result) error {
+	if o.json {
+		return r.writeJSON(o.stdout)
+	}
+	return r.writeText(o.stdout)
+}
+
+func (r *result) writeJSON(w io.Writer) error { return r.fields.write(w) }
 
 func (r *result) writeText(w io.Writer) error {
-	aligned := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	buffer := bufio.NewWriter(w) // keeps the first error
+	aligned := &aligner{table: tabwriter.NewWriter(buffer, 0, 0, 2, ' ', 0)}
 	r.text(aligned)
-	return aligned.Flush()
+	return cmp.Or(aligned.table.Flush(), buffer.Flush())
 }
 
-func (r *result) writeJSON(w io.Writer) error { return json.NewEncoder(w).Encode(r.fields) }
+// alignedLines is the most lines whose columns are aligned together. A tabwriter holds them all,
+// at some hundred bytes each.
+const alignedLines = 100_000
 
-// A record is a JSON object whose keys keep their order. JSON has no NaN or infinity, so among its
-// floats and slices of floats those become the strings "NaN", "Infinity" and "-Infinity".
-type record []field
-
-type field struct {
-	key   string
-	value any
+// An aligner is a tabwriter that is flushed after every alignedLines lines.
+type aligner struct {
+	table *tabwriter.Writer
+	lines int
 }
 
-func (r record) MarshalJSON() ([]byte, error) {
-	pairs := make([]string, len(r))
-	for i, f := range r {
-		key, _ := json.Marshal(f.key) // a string always encodes
-		value, err := json.Marshal(encodable(f.value))
-		if err != nil {
-			return nil, err
-		}
-		pairs[i] = string(key) + ":" + string(value)
+func (a *aligner) Write(p []byte) (int, error) {
+	n, err := a.table.Write(p)
+	a.lines += bytes.Count(p, []byte("\n"))
+	if err == nil && a.lines >= alignedLines && bytes.HasSuffix(p, []byte("\n")) {
+		a.lines, err = 0, a.table.Flush()
 	}
-	return []byte("{" + strings.Join(pairs, ",") + "}"), nil
+	return n, err
 }
 
-func encodable(value any) any {
-	switch v := value.(type) {
-	case float64:
-		if math.IsNaN(v - v) {
-			return strings.NewReplacer("+", "", "Inf", "Infinity").Replace(fmt.Sprint(v))
-		}
-	case []float64:
-		return encodables(v)
-	case [][]float64:
-		return encodables(v)
-	}
-	return value
+// withStatus adds the key "status", which names the exit status of work that returned err.
+func (r *result) withStatus(err error) *result {
+	names := map[int]string{exitDone: "done", exitUnsettled: "not converged", exitInterrupted: "interrupted"}
+	r.fields = append(r.fields, field{"status", cmp.Or(names[exitStatus(err)], "failed")})
+	return r
 }
 
-func encodables[T any](values []T) []any {
-	out := make([]any, len(values))
-	for i, v := range values {
-		out[i] = encodable(v)
+// printInterruption says, below a result, if err cut it short.
+func printInterruption(w io.Writer, err error) {
+	if errors.Is(err, context.Canceled) {
+		fmt.Fprintln(w, "\nInterrupted: this is the result so far.")
 	}
-	return out
 }
 
 // shown is the most items of a list that text output gives.

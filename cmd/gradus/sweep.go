@@ -74,8 +74,9 @@ func (s sweeper) run(ctx context.Context) (*result, error) {
 		return nil, err
 	}
 	columns, unknown := s.columns(found)
+	err = cmp.Or(err, unknown, unconverged(found))
 	fields := record{{"job", s.job}, {"keys", found.Keys}, {"seed", found.Seed}, {"rows", found.Rows}}
-	return &result{fields: fields, figures: sweepFigures(found, columns), text: func(w io.Writer) {
+	r := &result{fields: fields, figures: sweepFigures(found, columns), text: func(w io.Writer) {
 		// A fault in writing surfaces when w is flushed.
 		if s.csv {
 			_ = found.WriteCSV(w, columns)
@@ -85,7 +86,9 @@ func (s sweeper) run(ctx context.Context) (*result, error) {
 		if len(found.Rows) > 1 {
 			fmt.Fprintf(w, "\nΔ is the difference from the %s row, seed by seed.\n", s.against)
 		}
-	}}, cmp.Or(err, unknown, unconverged(found))
+		printInterruption(w, err)
+	}}
+	return r.withStatus(err), err
 }
 
 // plan checks the flags, and settles the job and its number of runs.

@@ -22,6 +22,10 @@ type Row struct {
 	Measures map[string]Estimate `json:"measures"`
 	Curves   map[string]Curve    `json:"curves,omitempty"`
 
+	// Failed counts the runs that gave an error, and Error is that of the lowest seed.
+	Failed int    `json:"failed,omitempty"`
+	Error  string `json:"error,omitempty"`
+
 	// Differences holds this row's measures less those of row Against, seed by seed.
 	// The first row has none.
 	Differences map[string]Estimate `json:"differences,omitempty"`
@@ -49,14 +53,17 @@ func (r *Result) Names() []string {
 	return slices.Sorted(maps.Keys(names))
 }
 
-func (p Plan) summarise(settings [][]string, samples [][]*Sample) *Result {
+func (p Plan) summarise(settings [][]string, rows []runs) *Result {
 	r := &Result{Keys: []string{}, Seed: p.Seed}
 	for _, axis := range p.Axes {
 		r.Keys = append(r.Keys, axis.Key)
 	}
 	for i, setting := range settings {
-		finished := slices.DeleteFunc(slices.Clone(samples[i]), func(s *Sample) bool { return s == nil })
+		finished := slices.DeleteFunc(slices.Clone(rows[i].samples), func(s *Sample) bool { return s == nil })
 		row := Row{Setting: map[string]string{}, Runs: len(finished), Measures: means(finished), Curves: curves(finished)}
+		if row.Failed = rows[i].failed; row.Failed > 0 {
+			row.Error = rows[i].err.Error()
+		}
 		for j, key := range r.Keys {
 			row.Setting[key] = setting[j]
 		}
@@ -64,7 +71,7 @@ func (p Plan) summarise(settings [][]string, samples [][]*Sample) *Result {
 			if p.Consecutive {
 				against = i - 1
 			}
-			row.Against, row.Differences = &against, means(differences(samples[i], samples[against]))
+			row.Against, row.Differences = &against, means(differences(rows[i].samples, rows[against].samples))
 		}
 		r.Rows = append(r.Rows, row)
 	}

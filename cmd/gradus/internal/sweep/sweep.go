@@ -2,12 +2,11 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime"
 	"slices"
-	"sync"
-	"sync/atomic"
 
 	"github.com/gradus-go/gradus/internal/limit"
 )
@@ -42,8 +41,9 @@ type Plan struct {
 	Progress func(done, total int)
 }
 
-// Run carries out the plan on all cores. If ctx ends or a run fails, it returns the
-// error with a summary of the runs that finished, if any did.
+// Run carries out the plan on all cores. A run that fails is recorded in its row, and the others go
+// on; the error then wraps the first failure. If ctx ends, Run returns at once with its error and
+// a summary of the runs that have ended, if any have.
 func (p Plan) Run(ctx context.Context) (*Result, error) {
 	if err := p.check(); err != nil {
 		return nil, err
@@ -59,11 +59,11 @@ func (p Plan) Run(ctx context.Context) (*Result, error) {
 			return nil, err
 		}
 	}
-	samples, err := p.sample(ctx, settings, jobs)
-	if !slices.ContainsFunc(slices.Concat(samples...), func(s *Sample) bool { return s != nil }) {
+	rows, err := p.sample(ctx, jobs)
+	if !slices.ContainsFunc(rows, runs.anyEnded) {
 		return nil, err
 	}
-	return p.summarise(settings, samples), err
+	return p.summarise(settings, rows), cmp.Or(err, p.failure(settings, rows))
 }
 
 func (p Plan) check() error {
@@ -83,45 +83,86 @@ func (p Plan) check() error {
 	return nil
 }
 
-// sample returns each setting's samples by run, nil where one did not finish. It takes
-// the seeds one by one, so that what is done at any moment can be compared in pairs.
-func (p Plan) sample(ctx context.Context, settings [][]string, jobs []Job) ([][]*Sample, error) {
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	samples := make([][]*Sample, len(jobs))
-	for i := range samples {
-		samples[i] = make([]*Sample, p.Runs)
+// runs holds the outcomes of one setting.
+type runs struct {
+	samples []*Sample // by run; nil where one failed or did not finish
+	failed  int
+	first   int   // the run of the lowest seed that failed
+	err     error // its error
+}
+
+func (r *runs) fail(run int, err error) {
+	if r.failed++; r.err == nil || run < r.first {
+		r.first, r.err = run, err
 	}
-	var (
-		next    atomic.Int64
-		workers sync.WaitGroup
-		mutex   sync.Mutex
-		done    int
-	)
-	total := len(jobs) * p.Runs
-	work := func() {
-		for task := int(next.Add(1)) - 1; task < total && ctx.Err() == nil; task = int(next.Add(1)) - 1 {
-			i, run := task%len(jobs), task/len(jobs)
-			sample, err := jobs[i](ctx, p.Seed+uint64(run))
-			if err == nil {
-				err = limit.CheckMemory("keeping what every run measured", float64(total)*sample.bytes())
+}
+
+func (r runs) anyEnded() bool {
+	return r.failed > 0 || slices.ContainsFunc(r.samples, func(s *Sample) bool { return s != nil })
+}
+
+// sample makes the runs of each job. It takes the seeds one by one, so that what is done at any
+// moment can be compared in pairs. The error says why it stopped early.
+func (p Plan) sample(ctx context.Context, jobs []Job) ([]runs, error) {
+	type outcome struct {
+		task   int
+		sample *Sample
+		err    error
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	total, outcomes := len(jobs)*p.Runs, make(chan outcome)
+	seed := func(task int) uint64 { return p.Seed + uint64(task/len(jobs)) }
+	go limit.RunAll(ctx, total, runtime.GOMAXPROCS(0),
+		func(task int) (*Sample, error) { return jobs[task%len(jobs)](ctx, seed(task)) },
+		func(task int, sample *Sample, err error) {
+			if err != nil && ctx.Err() != nil {
+				return // it was cut short, which is no failure
 			}
-			if err != nil {
-				stop(fmt.Errorf("%sseed %d: %w", p.describe(settings[i]), p.Seed+uint64(run), err))
-				return
+			select {
+			case outcomes <- outcome{task, sample, err}:
+			case <-ctx.Done():
 			}
-			mutex.Lock()
-			if samples[i][run], done = sample, done+1; p.Progress != nil {
-				p.Progress(done, total)
+		})
+
+	rows := make([]runs, len(jobs))
+	for i := range rows {
+		rows[i].samples = make([]*Sample, p.Runs)
+	}
+	for done := 1; done <= total; done++ {
+		var o outcome
+		select {
+		case o = <-outcomes:
+		case <-ctx.Done(): // a run that is slow to notice must not hold up those that have ended
+			return rows, ctx.Err()
+		}
+		row, run := &rows[o.task%len(jobs)], o.task/len(jobs)
+		if o.err != nil {
+			row.fail(run, fmt.Errorf("seed %d: %w", seed(o.task), o.err))
+		} else {
+			row.samples[run] = o.sample
+			if err := limit.CheckSize("keeping what every run measures", float64(total)*o.sample.bytes()); err != nil {
+				return rows, err
 			}
-			mutex.Unlock()
+		}
+		if p.Progress != nil {
+			p.Progress(done, total)
 		}
 	}
-	for range min(total, runtime.GOMAXPROCS(0)) {
-		workers.Go(work)
+	return rows, nil
+}
+
+// failure returns an error that counts the failed runs and wraps the first, or nil if none failed.
+func (p Plan) failure(settings [][]string, rows []runs) error {
+	first := slices.IndexFunc(rows, func(r runs) bool { return r.failed > 0 })
+	if first < 0 {
+		return nil
 	}
-	workers.Wait()
-	return samples, context.Cause(ctx)
+	failed := 0
+	for _, row := range rows {
+		failed += row.failed
+	}
+	return fmt.Errorf("%d of %d runs failed, first %s%w", failed, len(rows)*p.Runs, p.describe(settings[first]), rows[first].err)
 }
 
 func (s *Sample) bytes() float64 {

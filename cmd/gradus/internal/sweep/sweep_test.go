@@ -108,3 +108,18 @@ func TestEstimateString(t *testing.T) {
 		}
 	}
 }
+
+func TestInterruptionDoesNotWaitForASlowRun(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	plan := Plan{Runs: 2, Progress: func(_, _ int) { cancel() }, Prepare: func([]string) (Job, error) {
+		return func(_ context.Context, seed uint64) (*Sample, error) {
+			if seed == 1 {
+				<-t.Context().Done()
+			}
+			return &Sample{Measures: map[string]float64{"y": 1}}, nil
+		}, nil
+	}}
+	if result, err := plan.Run(ctx); !errors.Is(err, context.Canceled) || result.Rows[0].Runs != 1 || result.Rows[0].Failed != 0 {
+		t.Errorf("got %+v and %v", result, err)
+	}
+}

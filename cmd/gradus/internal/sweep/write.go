@@ -23,7 +23,7 @@ func (e Estimate) format(sign string) string {
 }
 
 // WriteTable writes the named measures in aligned columns, each beside its paired
-// difference. It leaves out the keys that are the same in all rows.
+// difference. It leaves out the keys that are the same in all rows. Failures follow the table.
 func (r *Result) WriteTable(w io.Writer, names []string) error {
 	keys := slices.DeleteFunc(slices.Clone(r.Keys), func(key string) bool {
 		return !slices.ContainsFunc(r.Rows, func(row Row) bool { return row.Setting[key] != r.Rows[0].Setting[key] })
@@ -46,7 +46,25 @@ func (r *Result) WriteTable(w io.Writer, names []string) error {
 		}
 		line(cells)
 	}
+	if r.anyFailed() {
+		line(nil)
+	}
+	for i, row := range r.Rows {
+		if row.Failed > 0 {
+			name := strings.Join(append([]string{fmt.Sprint("row ", i+1)}, printable(row.values(keys))...), ", ")
+			fmt.Fprintf(table, "%s: %d of %d runs failed: %s\n", name, row.Failed, row.Failed+row.Runs, row.errorLine())
+		}
+	}
 	return table.Flush()
+}
+
+func (r *Result) anyFailed() bool {
+	return slices.ContainsFunc(r.Rows, func(row Row) bool { return row.Failed > 0 })
+}
+
+// errorLine returns the row's error on one line.
+func (row Row) errorLine() string {
+	return printable([]string{strings.Join(strings.Fields(row.Error), " ")})[0]
 }
 
 func cell(estimates map[string]Estimate, name, sign string) string {
@@ -75,17 +93,24 @@ func (row Row) values(keys []string) (values []string) {
 }
 
 // WriteCSV writes four columns for each named measure: its mean, its paired difference,
-// and their standard errors.
+// and their standard errors. If any run failed, the columns failed and error come last.
 func (r *Result) WriteCSV(w io.Writer, names []string) error {
 	header := append(inert(r.Keys), "runs")
 	for _, name := range names {
 		header = append(header, name, name+"_stderr", name+"_difference", name+"_difference_stderr")
+	}
+	anyFailed := r.anyFailed()
+	if anyFailed {
+		header = append(header, "failed", "error")
 	}
 	records := [][]string{header}
 	for _, row := range r.Rows {
 		record := append(inert(row.values(r.Keys)), strconv.Itoa(row.Runs))
 		for _, name := range names {
 			record = append(append(record, fields(row.Measures, name)...), fields(row.Differences, name)...)
+		}
+		if anyFailed {
+			record = append(record, strconv.Itoa(row.Failed), row.errorLine())
 		}
 		records = append(records, record)
 	}

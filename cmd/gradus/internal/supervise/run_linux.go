@@ -1,0 +1,60 @@
+package supervise
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"runtime"
+	"syscall"
+
+	"github.com/gradus-go/gradus/internal/limit"
+)
+
+// marker is in the environment of the child, and so of its own children.
+const marker = "GRADUS_SUPERVISED"
+
+// Needed reports whether this process should call Run in place of doing the work itself.
+func Needed() bool { return limit.Capped() && os.Getenv(marker) == "" }
+
+// Run repeats this process's command in a child, to which it passes the given signals on.
+// It returns the child's exit status, or an error if the child could not start or ran out of memory.
+func Run(signals []os.Signal) (status int, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return 0, err
+	}
+	runtime.LockOSThread() // Pdeathsig follows the thread that starts the child.
+	child := &exec.Cmd{
+		Path: self, Args: os.Args, Stdin: os.Stdin, Stdout: os.Stdout,
+		// By default glibc reserves 64 MiB of addresses for each thread, which the heap then lacks.
+		Env:         append(os.Environ(), marker+"=1", "MALLOC_ARENA_MAX=1"),
+		SysProcAttr: &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL},
+	}
+	stderr, err := child.StderrPipe()
+	if err != nil {
+		return 0, err
+	}
+	received := make(chan os.Signal, len(signals))
+	signal.Notify(received, signals...)
+	if err := child.Start(); err != nil {
+		return 0, err
+	}
+	go func() {
+		for s := range received {
+			_ = child.Process.Signal(s) // fails only if it has already ended
+		}
+	}()
+	exhausted, denied := relay(os.Stderr, stderr)
+	if err := child.Wait(); child.ProcessState == nil {
+		return 0, err
+	}
+	if exhausted {
+		held := float64(child.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) * 1024
+		return 0, fmt.Errorf("the job needs more than %s, and ran past the memory limit (%s)", limit.Format(held+denied), limit.Remedy())
+	}
+	if end := child.ProcessState.Sys().(syscall.WaitStatus); end.Signaled() {
+		return 128 + int(end.Signal()), nil // as a shell reports it
+	}
+	return child.ProcessState.ExitCode(), nil
+}
