@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,7 +16,7 @@ import (
 
 func TestInterruptedResultOutlivesItsFigures(t *testing.T) {
 	var stdout strings.Builder
-	o := &options{stdout: &stdout, report: filepath.Join(t.TempDir(), "page.html"), page: &report.Page{}}
+	o := &options{stdout: &stdout, stderr: io.Discard, report: filepath.Join(t.TempDir(), "page.html"), page: &report.Page{}}
 	err := o.show(t.Context(), func(context.Context) (*result, error) {
 		r := listExamples()
 		r.figures = func(*report.Page) error { return errors.New("no ink") }
