@@ -25,7 +25,7 @@ func TestClaimIsJudgedToTheDigitsOfItsFile(t *testing.T) {
 		}
 	}
 	write(script, "start = [0.1, 7.1, -9.3]\ndef objective(x):\n    return sum(exp(x))\n")
-	for _, problem := range [][]string{{script}, {"quadratic", "--at=0.31415926"}, {"three-types", "--set=observations=2"}, {"three-types", "--set=observations=30", "--samples=20"}} {
+	for _, problem := range [][]string{{script}, {"quadratic", "--set=quadratic.theta=[2.1234567,-1.7654321]"}, {"three-types", "--set=observations=2"}, {"three-types", "--set=observations=30", "--samples=20"}} {
 		var right struct{ Gradient []float64 }
 		stdout, stderr, _ := commandOutput(t, append([]string{"eval", "--json"}, problem...)...)
 		if err := json.Unmarshal([]byte(stdout), &right); err != nil {

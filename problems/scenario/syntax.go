@@ -90,6 +90,8 @@ var (
 	jsonString  = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 	// Only comments, blank lines and other directives may stand above the version.
 	versionDirective = regexp.MustCompile(`\A((?:[ \t]*(?:[#%].*)?\n)*%YAML[ \t]+)1\.2\b`)
+	hardSpace        = regexp.MustCompile(`(?m)^[ -]*(?:\w+:)?\x{A0}`)
+	slashComment     = regexp.MustCompile(`(?m)^[ \t]*//`)
 	tabIndent        = regexp.MustCompile(`(?m)^ *\t`)
 )
 
@@ -108,6 +110,10 @@ func explain(err error, text string) *syntaxError {
 		return &syntaxError{lineAt(text, valid), "the text is not UTF-8; save it in that encoding"}
 	case (strings.Contains(cause, "tab character") || strings.Contains(cause, "cannot start")) && tabIndent.MatchString(text):
 		return &syntaxError{lineAt(text, tabIndent.FindStringIndex(text)[0]), "the line is indented with a tab; YAML takes only spaces"}
+	case hardSpace.MatchString(text):
+		return &syntaxError{lineAt(text, hardSpace.FindStringIndex(text)[0]), "the line has a no-break space, as pasted text may; type a plain one"}
+	case slashComment.MatchString(text):
+		return &syntaxError{lineAt(text, slashComment.FindStringIndex(text)[0]), "a comment starts with #, not with //"}
 	case strings.HasPrefix(cause, "did not find expected"):
 		// The parser counts these from 0, and gives the start of the enclosing list or mapping.
 		return &syntaxError{line + 1, "invalid YAML on this line or below: " + cause + "; check the indentation and brackets"}

@@ -1,6 +1,9 @@
 package scenario
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestSpellingsOfOneDocument(t *testing.T) {
 	for text, want := range map[string]string{
@@ -19,6 +22,17 @@ func TestSpellingsOfOneDocument(t *testing.T) {
 			t.Errorf("%q: %s", text, fault.cause)
 		} else if got := tree.Content[1].Value; got != want {
 			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestPastedTextIsExplained(t *testing.T) {
+	for text, want := range map[string]string{
+		"a: 1\nb:\u00a02\nc: 3":               "no-break space",
+		"{\n // note\n \"a\": 1,\n \"b\": 2}": "not with //",
+	} {
+		if _, fault := parseYAML(text); fault == nil || fault.line != 2 || !strings.Contains(fault.cause, want) {
+			t.Errorf("%q: got %v, want %q on line 2", text, fault, want)
 		}
 	}
 }
