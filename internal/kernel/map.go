@@ -161,10 +161,16 @@ func sign(a float64) float64 {
 	return math.Abs(a)
 }
 
-// exp is math.Exp, whose amd64 form overflows early: from 709.44, not 709.78.
+// exp is math.Exp, kept away from the ends of its range. Its amd64 form
+// overflows from 709.44, not 709.78, and its arm64 form gives 0 for the
+// smallest subnormal results. Both shifts of the argument are exact.
 func exp(a float64) float64 {
-	if a > 709 {
+	const expOfMinus64 = 1.603810890548637852976e-28
+	switch {
+	case a > 709:
 		return math.Exp(a-1) * math.E
+	case a < -708:
+		return math.Exp(a+64) * expOfMinus64
 	}
 	return math.Exp(a)
 }
