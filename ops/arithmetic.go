@@ -40,8 +40,8 @@ func Div(a, b *graph.Expr) *graph.Expr {
 
 // Square returns x². The square of a Norm is smooth at zero to all orders.
 func Square(x *graph.Expr) *graph.Expr {
-	if op, ok := x.Op().(elementwise); ok && op.name == normName {
-		return x.Args()[0]
+	if op, ok := x.Op().(norm); ok {
+		return Reshape(sumTo(Square(x.Args()[1]), op.kept), x.Shape()...)
 	}
 	return each("Square", kernel.Square, func(p point) *graph.Expr { return times(Scale(p.g, 2), p.a) }).of(x)
 }
@@ -62,9 +62,11 @@ func Pow(a, b *graph.Expr) *graph.Expr {
 // Abs returns |x|. Its slope at 0 is 0.
 func Abs(x *graph.Expr) *graph.Expr {
 	return each("Abs", kernel.Abs, func(p point) *graph.Expr {
-		return vanishingWith(p.g, times(each("Sign", kernel.Sign).of(p.a), p.g))
+		return vanishingWith(p.g, times(sign(p.a), p.g))
 	}).of(x)
 }
+
+func sign(x *graph.Expr) *graph.Expr { return each("Sign", kernel.Sign).of(x) }
 
 // Maximum returns the larger of a and b. A tie gives each half of the gradient.
 func Maximum(a, b *graph.Expr) *graph.Expr {

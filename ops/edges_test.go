@@ -51,6 +51,8 @@ func TestAnUnusedElementChangesNeitherGradientNorHessian(t *testing.T) {
 	pairs, cells := ops.Stack(1, x, ops.Square(x)), ops.Reshape(x, 2, 1, 1)
 	scanned, _ := ops.Scan(func(c, r *graph.Expr) (_, _ *graph.Expr) { return ops.Mul(ops.Sqrt(c), r), nil }, x, ops.Transpose(pairs))
 	for name, y := range map[string]*graph.Expr{
+		"Expm1": ops.Expm1(x), "Mean": ops.Mean(pairs, 1),
+		"Softmax": ops.Index(ops.Softmax(pairs, 1), 1, 0), "LogSoftmax": ops.Index(ops.LogSoftmax(pairs, 1), 1, 0),
 		"Abs": ops.Abs(x), "Tanh": ops.Tanh(x), "Softplus": ops.Softplus(x), "Pow": ops.Pow(x, x), "XLogY": ops.XLogY(x, x),
 		"Div": ops.Div(ops.Sin(x), x), "Maximum": ops.Maximum(ops.Square(x), x), "Scan": scanned,
 		"Norm": ops.Norm(pairs, 1), "Prod": ops.Prod(pairs, 1), "Max": ops.Max(pairs, 1), "LogSumExp": ops.LogSumExp(pairs, 1),

@@ -8,13 +8,20 @@ import (
 )
 
 // Sqrt returns √x.
-func Sqrt(x *graph.Expr) *graph.Expr { return each("Sqrt", kernel.Sqrt, halfOverRoot).of(x) }
-
-func halfOverRoot(p point) *graph.Expr { return over(Scale(p.g, 0.5), p.y) }
+func Sqrt(x *graph.Expr) *graph.Expr {
+	return each("Sqrt", kernel.Sqrt, func(p point) *graph.Expr { return over(Scale(p.g, 0.5), p.y) }).of(x)
+}
 
 // Exp returns eˣ.
 func Exp(x *graph.Expr) *graph.Expr {
 	return each("Exp", kernel.Exp, func(p point) *graph.Expr { return times(p.g, p.y) }).of(x)
+}
+
+// Expm1 returns eˣ − 1, accurately for small x.
+func Expm1(x *graph.Expr) *graph.Expr {
+	// tanh(x/2) = (eˣ − 1)/(eˣ + 1), and neither factor cancels.
+	value := Mul(Tanh(Scale(x, 0.5)), Add(Exp(x), graph.Scalar(1)))
+	return composite{"Expm1", func(g, _, x *graph.Expr) *graph.Expr { return times(g, Exp(x)) }}.of(value, x)
 }
 
 // Log returns the natural logarithm of x.

@@ -60,6 +60,7 @@ func (c *composer) grow() *graph.Expr {
 		func() *graph.Expr { return ops.XLogY(ops.Sigmoid(c.partner(x)), positive) },
 		func() *graph.Expr { return ops.Sin(ops.Neg(x)) },
 		func() *graph.Expr { return ops.Exp(ops.Cos(x)) },
+		func() *graph.Expr { return ops.Expm1(squashed) },
 		func() *graph.Expr { return ops.Log2(ops.Sqrt(positive)) },
 		func() *graph.Expr { return ops.Log1p(ops.Softplus(x)) },
 		func() *graph.Expr {
