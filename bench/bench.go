@@ -56,13 +56,16 @@ type Settings struct {
 	// Slow routes overrun it, as each is called at least three times.
 	Time time.Duration
 	// Limit is the longest that one call may take before its route is skipped; the default is 10 s.
-	// Set-up and first calls, which may compile, have up to twice as long.
+	// Set-up and first calls, which may compile, have up to twice as long. Differences have three
+	// times as long, and at least 30 s, to verify a lone route, which is then timed unverified.
 	Limit time.Duration
 	// Unverified times the routes without comparing them.
 	Unverified bool
-	// Progress is told of each stage as it begins.
+	// Progress is told of each stage as it begins, and of each call that verifies by differences.
 	Progress func(stage string)
 }
+
+const defaultLimit = 10 * time.Second
 
 func (s *Settings) withDefaults() (Settings, error) {
 	out := *cmp.Or(s, &Settings{})
@@ -71,7 +74,7 @@ func (s *Settings) withDefaults() (Settings, error) {
 	}
 	const forever = 1000 * time.Hour // keeps sums of these from overflowing
 	out.Time = min(cmp.Or(out.Time, 500*time.Millisecond), forever)
-	out.Limit = min(cmp.Or(out.Limit, 10*time.Second), forever)
+	out.Limit = min(cmp.Or(out.Limit, defaultLimit), forever)
 	if out.Progress == nil {
 		out.Progress = func(string) {}
 	}

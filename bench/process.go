@@ -13,6 +13,8 @@ import (
 	"runtime/metrics"
 	"strings"
 	"time"
+
+	"github.com/gradus-go/gradus/internal/limit"
 )
 
 // Serve is the work of a route's Process. It sets the route up and calls it as Run asks, on the
@@ -89,9 +91,12 @@ type child struct {
 	stderr   bytes.Buffer
 }
 
-func startChild(ctx context.Context, cmd *exec.Cmd) (worker, error) {
+func startChild(ctx context.Context, cmd *exec.Cmd, held uint64) (worker, error) {
 	if cmd == nil {
 		return nil, errors.New("its Process returned no command")
+	}
+	if budget := limit.Beside(float64(held)); budget < limit.Memory() && cmd.Env == nil {
+		cmd.Env = append(cmd.Environ(), fmt.Sprintf("GOMEMLIMIT=%.0f", budget))
 	}
 	c := &child{cmd: cmd}
 	cmd.Stderr, cmd.WaitDelay = &c.stderr, time.Second

@@ -50,7 +50,11 @@ func (r *race) enter(ctx context.Context, route Route) *entrant {
 		return e
 	}
 	r.Progress("setting up " + route.Name)
-	if e.worker, e.err = start(ctx, route); e.err != nil {
+	var held uint64
+	for _, other := range r.running() {
+		held += other.peak
+	}
+	if e.worker, e.err = start(ctx, route, held); e.err != nil {
 		return e
 	}
 	e.setup = e.ask(ctx, request{Setup: true, X: r.X}, 2*r.Limit).total()

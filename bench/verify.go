@@ -64,11 +64,16 @@ func (r *race) verifyAlone(ctx context.Context, e *entrant) (verified bool, how 
 	if r.Sampled || e.Differences {
 		return false, "not verified: no second route ran", nil
 	}
-	switch report := r.referee(ctx, e, e); report.Verdict {
-	case gradcheck.Pass:
+	patience := 3 * max(r.Limit, defaultLimit)
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	switch report := r.referee(ctx, limited, e, e); {
+	case report.Verdict == gradcheck.Pass:
 		return true, e.Name + " agrees with differences of its value", nil
-	case gradcheck.Fail:
+	case report.Verdict == gradcheck.Fail:
 		return false, "", fmt.Errorf("%w: %s and differences of its value: %s", ErrDisagree, e.Name, report.Summary())
+	case limited.Err() != nil && ctx.Err() == nil:
+		return false, fmt.Sprintf("not verified: differences of its value reached no verdict in %v", patience), nil
 	default:
 		return false, "not verified: " + report.Summary(), nil
 	}
@@ -98,7 +103,7 @@ func (r *race) compare(ctx context.Context, a, b *entrant) (remark string, err e
 	}
 	// At an optimum a gradient is all rounding, and at a kink several are right.
 	excused := func(e *entrant) bool {
-		found := r.referee(ctx, a, e)
+		found := r.referee(ctx, ctx, a, e)
 		return found.Verdict == gradcheck.Pass || found.Reason == gradcheck.Kink ||
 			differences && found.Verdict == gradcheck.Inconclusive
 	}
@@ -112,20 +117,24 @@ func (r *race) compare(ctx context.Context, a, b *entrant) (remark string, err e
 // could miss a small entry, so they do not overrule a comparison of whole gradients.
 const refereeEntries = 500
 
-// referee judges the gradient of claimant by differences of the value of judge.
-func (r *race) referee(ctx context.Context, judge, claimant *entrant) *gradcheck.Report {
+// referee judges the gradient of claimant by differences of the value of judge. It makes no more
+// calls once limited has ended, but only the end of ctx stops a call, and with it the judge's process.
+func (r *race) referee(ctx, limited context.Context, judge, claimant *entrant) *gradcheck.Report {
+	calls := 0
 	f := func(_, x []float64) (float64, error) {
+		calls++
+		r.Progress(fmt.Sprintf("verifying %s by differences, call %d", claimant.Name, calls))
 		if judge.err != nil {
 			return 0, context.Canceled
 		}
-		a, err := judge.worker.ask(ctx, request{X: x}, r.Limit)
+		a, err := judge.worker.ask(ctx, request{Moves: movesBetween(r.X, x)}, r.Limit)
 		if err != nil {
 			judge.drop(err)
 			return 0, context.Canceled
 		}
 		return a.Value, a.err() // which only marks the edge of the domain
 	}
-	settings := &gradcheck.Settings{Budget: refereeBudget, Context: ctx}
+	settings := &gradcheck.Settings{Budget: refereeBudget, Context: limited}
 	if len(r.running()) > 1 && len(r.X) <= refereeEntries {
 		settings.Budget = 0 // the default, which covers every entry
 	}

@@ -19,12 +19,29 @@ type worker interface {
 	stop()
 }
 
-// A request asks for a route's set-up at X, or else for calls at X if given and at that point if not.
+// A request asks for a route's set-up at X, or else for calls at that point with the given moves.
 type request struct {
 	Setup    bool
 	X        []float64
+	Moves    moves
 	Gradient bool
 	Repeat   time.Duration // go on calling for this long
+}
+
+// moves gives some entries of the point other values. Differences move few entries, and sending
+// a large point whole would take far longer than the call.
+type moves struct {
+	Entries []int
+	Values  []float64
+}
+
+func movesBetween(from, to []float64) (m moves) {
+	for i, v := range to {
+		if v != from[i] {
+			m.Entries, m.Values = append(m.Entries, i), append(m.Values, v)
+		}
+	}
+	return m
 }
 
 // A reply gives the time of each call and, for a single call, its result.
@@ -83,9 +100,10 @@ type innerSolveError struct {
 func (e innerSolveError) Error() string     { return e.text }
 func (e innerSolveError) Residual() float64 { return e.residual }
 
-func start(ctx context.Context, r Route) (worker, error) {
+// start returns the worker of a route, beside others whose processes hold the given bytes.
+func start(ctx context.Context, r Route, held uint64) (worker, error) {
 	if r.Process != nil {
-		return startChild(ctx, r.Process())
+		return startChild(ctx, r.Process(), held)
 	}
 	return &local{setup: r.Setup}, nil
 }
@@ -100,6 +118,7 @@ type local struct {
 	setup   func() (Func, error)
 	f       Func
 	x, grad []float64
+	moved   []float64 // x with the moves of the latest request
 }
 
 func (l *local) stop() {}
@@ -135,8 +154,12 @@ const mostCalls = 2000
 
 func (l *local) call(q request) (a reply) {
 	x, grad := l.x, l.grad
-	if q.X != nil {
-		x = q.X
+	if len(q.Moves.Entries) > 0 {
+		l.moved = append(l.moved[:0], l.x...)
+		for k, i := range q.Moves.Entries {
+			l.moved[i] = q.Moves.Values[k]
+		}
+		x = l.moved
 	}
 	if !q.Gradient {
 		grad = nil
