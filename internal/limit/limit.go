@@ -12,13 +12,9 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
-// The shares of a hard limit that go to the budget. The rest is for garbage, and for what the
-// estimates leave out. An rlimit needs the wider margin, since it also counts the holes in the heap:
-// the runtime returns their pages to the system, but keeps their addresses.
-const (
-	physicalShare = 0.75
-	rlimitShare   = 0.65
-)
+// share is the part of a hard limit that goes to the budget. The rest is for garbage, for holes in
+// the heap, and for what the estimates leave out.
+const share = 0.75
 
 // leastBudget lets small jobs try to run under an rlimit that seems to leave no room at all.
 const leastBudget = 32 << 20
@@ -30,13 +26,13 @@ func Memory() float64 {
 	if set := debug.SetMemoryLimit(-1); set != math.MaxInt64 {
 		return min(float64(set), rlimitBudget())
 	}
-	return min(math.Floor(physicalShare*Physical()), rlimitBudget())
+	return min(math.Floor(share*Physical()), rlimitBudget())
 }
 
 // Beside returns the budget of a child process, while its siblings hold the given bytes. They all
 // share the machine, but an rlimit binds each separately.
 func Beside(held float64) float64 {
-	free := physicalShare*Physical() - held
+	free := share*Physical() - held
 	if held == 0 || free > Memory() {
 		return Memory()
 	}
@@ -60,7 +56,7 @@ func lowest(providers ...memlimit.Provider) float64 {
 }
 
 var rlimitBudget = sync.OnceValue(func() float64 {
-	return max(leastBudget, math.Floor(rlimitShare*roomUnderRlimits()))
+	return max(leastBudget, math.Floor(share*roomUnderRlimits()))
 })
 
 // Capped reports whether "ulimit -v" or "ulimit -d" is set.

@@ -1,9 +1,11 @@
 package scenario
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 
+	"github.com/gradus-go/gradus/internal/limit"
 	"github.com/gradus-go/gradus/internal/table"
 	"github.com/gradus-go/gradus/problems/game/model"
 )
@@ -18,6 +20,11 @@ type stageSpec struct {
 
 func (spec stageSpec) draw(rng *rand.Rand) (_ *model.Stage, err error) {
 	s := spec.Stage
+	if s.Network == nil {
+		if err := limit.CheckMemory(fmt.Sprintf("laying out %d agents", spec.agents), layoutBytesPerAgent*float64(spec.agents)); err != nil {
+			return nil, err
+		}
+	}
 	if s.Homes == nil {
 		if s.Homes, err = model.Scatter(spec.agents, spec.disc, rng); err != nil {
 			return nil, err

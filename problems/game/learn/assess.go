@@ -104,6 +104,9 @@ func (o *Outcome) compareWithLimits(ctx context.Context, w *World, s Settings, s
 
 // finalWelfare returns W after a run with undecayed steps.
 func finalWelfare(ctx context.Context, w *World, s Settings, seed uint64) (float64, error) {
+	if err := w.validate(s); err != nil {
+		return 0, err
+	}
 	p := newPopulation(w, s, seed)
 	for p.t < s.Steps {
 		if err := ctx.Err(); err != nil {

@@ -58,8 +58,21 @@ func (s Study) Run(ctx context.Context) (*Summary, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	outcomes := make([]*Outcome, s.Runs)
-	assess := func(i int) (*Outcome, error) { return s.assess(ctx, i, first) }
+	stage := first.Stage
+	assess := func(i int) (*Outcome, error) {
+		if i == 0 {
+			return s.assess(ctx, i, first)
+		}
+		w, err := s.World(s.Seed + uint64(i))
+		if err != nil {
+			return nil, err
+		}
+		return s.assess(ctx, i, w)
+	}
 	limit.RunAll(ctx, s.Runs, workers, assess, func(i int, o *Outcome, err error) {
+		if i == 0 {
+			first = nil // the later runs need its memory
+		}
 		if outcomes[i] = o; err != nil {
 			stop(fmt.Errorf("seed %d: %w", s.Seed+uint64(i), err))
 		} else if s.Progress != nil {
@@ -70,7 +83,7 @@ func (s Study) Run(ctx context.Context) (*Summary, error) {
 		return nil, context.Cause(ctx)
 	}
 	summary := summarise(outcomes)
-	summary.Stage = first.Stage
+	summary.Stage = stage
 	return summary, context.Cause(ctx)
 }
 
@@ -86,7 +99,7 @@ func (s Study) plan() (first *World, workers int, err error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	if err := limit.CheckMemory("recording every step of every run", 32*float64(s.Runs)*float64(settings.Steps)); err != nil {
+	if err := limit.CheckSize("recording every step of every run", 32*float64(s.Runs)*float64(settings.Steps)); err != nil {
 		return nil, 0, err
 	}
 	if first, err = s.World(s.Seed); err != nil {
@@ -99,15 +112,10 @@ func (s Study) plan() (first *World, workers int, err error) {
 	return first, int(min(float64(runtime.GOMAXPROCS(0)), limit.Memory()/(3*first.bytes(settings)))), nil
 }
 
-// assess makes run i, and keeps only what a summary needs of it.
-func (s Study) assess(ctx context.Context, i int, w *World) (o *Outcome, err error) {
-	seed := s.Seed + uint64(i)
-	if i > 0 {
-		if w, err = s.World(seed); err != nil {
-			return nil, err
-		}
-	}
-	if o, err = Assess(ctx, w, s.Settings, seed); err != nil {
+// assess makes run i in its world, and keeps only what a summary needs of it.
+func (s Study) assess(ctx context.Context, i int, w *World) (*Outcome, error) {
+	o, err := Assess(ctx, w, s.Settings, s.Seed+uint64(i))
+	if err != nil {
 		return nil, err
 	}
 	if o.Actions, o.Multipliers, o.Beliefs = nil, nil, nil; i > 0 {
