@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -55,10 +56,16 @@ func interrupt(t *testing.T, prefix string, signals ...syscall.Signal) {
 }
 
 func TestSignalsKeepTheResult(t *testing.T) {
+	// If the tests run under nohup, the command must not inherit that.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+
 	interrupt(t, "", syscall.SIGINT)
 	interrupt(t, "", syscall.SIGTERM)
+	interrupt(t, "", syscall.SIGHUP)
 	interrupt(t, "", syscall.SIGTERM, syscall.SIGHUP)
-	interrupt(t, "ulimit -d 2000000; ", syscall.SIGTERM)
+	interrupt(t, "ulimit -d 1000000000000; ", syscall.SIGTERM) // any cap makes it a child
 }
 
 func TestAClosedPipeLosesNoFile(t *testing.T) {

@@ -1,6 +1,7 @@
 package limit
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"runtime"
@@ -112,12 +113,15 @@ func inUse(need float64) float64 {
 	return metric(heapBytes) + granted + float64(account.tasks.Load())*(granted+need)
 }
 
+// ErrMemory is wrapped by every refusal.
+var ErrMemory = errors.New("past the memory limit")
+
 func refusal(what string, need, used, budget float64) error {
 	beside := ""
 	if used > 0 {
 		beside = fmt.Sprintf(" beside the %s in use", Format(used))
 	}
-	return fmt.Errorf("%s needs about %s%s, past the memory limit of %s (%s)", what, Format(need), beside, Format(budget), Remedy())
+	return fmt.Errorf("%s needs about %s%s, %w of %s (%s)", what, Format(need), beside, ErrMemory, Format(budget), Remedy())
 }
 
 // Remedy says how to raise the budget. It spells the unit out, since the runtime does not start

@@ -59,9 +59,6 @@ var rlimitBudget = sync.OnceValue(func() float64 {
 	return max(leastBudget, math.Floor(share*roomUnderRlimits()))
 })
 
-// Capped reports whether "ulimit -v" or "ulimit -d" is set.
-func Capped() bool { return !math.IsInf(rlimitBudget(), 1) }
-
 // Enforce makes the garbage collector keep the process within the budget. It is for a main package
 // to call, since it changes the runtime.
 func Enforce() { debug.SetMemoryLimit(int64(Memory())) }

@@ -14,6 +14,9 @@ const (
 	spareThreads = 2       // for system calls, beside one for each core
 )
 
+// Rlimit returns the lower of "ulimit -v" and "ulimit -d" in bytes, or +Inf if neither binds.
+func Rlimit() float64 { return min(rlimit(unix.RLIMIT_AS), rlimit(unix.RLIMIT_DATA)) }
+
 // roomUnderRlimits returns the bytes to which the heap can grow under "ulimit -v" and "ulimit -d".
 // What they count beside the heap is measured, since it is large and varies: the runtime reserves
 // over 1 GiB of addresses, and Starlark 4 GiB where it can.

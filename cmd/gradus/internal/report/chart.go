@@ -129,10 +129,13 @@ type datum struct {
 // maxPoints is about the most points drawn of one series.
 const maxPoints = 600
 
+// blockPoints is the most points that are held at once. A longer series is first thinned block by block.
+const blockPoints = 1 << 18
+
 // gather takes in a series and widens the spans to hold it. It returns how many points it left out.
 func (t *trace) gather(s Series) (omitted int) {
 	x, y := t.x, t.y
-	var data []datum
+	var data, thinned []datum
 	for i, v := range s.Y {
 		d := datum{x: float64(i), y: v, low: v, high: v, run: omitted}
 		if s.X != nil {
@@ -151,7 +154,12 @@ func (t *trace) gather(s Series) (omitted int) {
 			x.lo, x.hi = min(x.lo, d.x-0.5), max(x.hi, d.x+0.5)
 			y.include(0)
 		}
-		data = append(data, d)
+		if data = append(data, d); len(data) == blockPoints {
+			thinned, data = append(thinned, thin(data)...), data[:0]
+		}
+	}
+	if thinned != nil {
+		data = append(thinned, thin(data)...)
 	}
 	for i, d := range thin(data) {
 		if i == 0 || d.run != t.runs[len(t.runs)-1][0].run {

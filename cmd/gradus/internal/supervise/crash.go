@@ -12,8 +12,11 @@ import (
 )
 
 var (
-	// outOfMemory matches the first line of the runtime's report that memory, or a thread's stack, was denied.
-	outOfMemory = regexp.MustCompile(`^(fatal error|runtime|runtime/cgo): .*(out of memory|cannot allocate|pthread_create failed|failed to create new OS thread)`)
+	// outOfMemory matches the first line of the runtime's report that memory or a thread's stack was
+	// denied. The collector does not check its own allocations, and dies of a bare SIGSEGV. The same
+	// fault outside the runtime would be reported as a panic, which is passed on.
+	outOfMemory = regexp.MustCompile(`^SIGSEGV: segmentation violation|^(fatal error|runtime|runtime/cgo): .*` +
+		`(out of memory|cannot allocate|failed to allocate|pthread_create failed|failed to create new OS thread)`)
 	deniedBlock = regexp.MustCompile(`cannot allocate (\d+)-byte block`)
 )
 

@@ -16,7 +16,8 @@ func TestRelayHidesOnlyATraceOfExhaustedMemory(t *testing.T) {
 		{"runtime: out of memory: cannot allocate 83886080-byte block (500 in use)\nfatal error: out of memory", true, 83886080},
 		{"fatal error: runtime: out of memory", true, 0},
 		{"runtime/cgo: pthread_create failed: Resource temporarily unavailable\nSIGABRT: abort", true, 0},
-		{"panic: a fault that must be seen", false, 0},
+		{"SIGSEGV: segmentation violation\nPC=0x43967d", true, 0},
+		{"panic: a fault that must be seen\n[signal SIGSEGV: segmentation violation]", false, 0},
 	} {
 		var shown strings.Builder
 		want := ordinary

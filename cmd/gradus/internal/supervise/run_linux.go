@@ -2,6 +2,7 @@ package supervise
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -15,7 +16,7 @@ import (
 const marker = "GRADUS_SUPERVISED"
 
 // Needed reports whether this process should call Run in place of doing the work itself.
-func Needed() bool { return limit.Capped() && os.Getenv(marker) == "" }
+func Needed() bool { return !math.IsInf(limit.Rlimit(), 1) && os.Getenv(marker) == "" }
 
 // Run repeats this process's command in a child, to which it passes the given signals on.
 // It returns the child's exit status, or an error if the child could not start or ran out of memory.
@@ -50,11 +51,20 @@ func Run(signals []os.Signal) (status int, err error) {
 		return 0, err
 	}
 	if exhausted {
-		held := float64(child.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) * 1024
-		return 0, fmt.Errorf("the job needs more than %s, and ran past the memory limit (%s)", limit.Format(held+denied), limit.Remedy())
+		return 0, exhaustion(float64(child.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)*1024, denied)
 	}
 	if end := child.ProcessState.Sys().(syscall.WaitStatus); end.Signaled() {
 		return 128 + int(end.Signal()), nil // as a shell reports it
 	}
 	return child.ProcessState.ExitCode(), nil
+}
+
+// exhaustion returns the error of a child that held some bytes, and was denied more.
+func exhaustion(held, denied float64) error {
+	asked := "more"
+	if denied > 0 {
+		asked = limit.Format(denied) + " more"
+	}
+	return fmt.Errorf("the job needs more than the memory limit of %s that ulimit sets: it had filled %s, and asked for %s (%s)",
+		limit.Format(limit.Rlimit()), limit.Format(held), asked, limit.Remedy())
 }
