@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gradus-go/gradus/cmd/gradus/internal/sweep"
+	"github.com/gradus-go/gradus/internal/limit"
 	"github.com/gradus-go/gradus/solvers"
 )
 
@@ -101,15 +102,14 @@ func (s *sweeper) plan() (plan sweep.Plan, err error) {
 	case s.csv && s.json:
 		return plan, errors.New("give --csv or --json, not both; --out saves the JSON beside the CSV")
 	}
-	var first []string
 	for _, text := range s.sets {
 		axis, err := sweep.ParseAxis(text)
 		if err != nil {
 			return plan, err
 		}
-		plan.Axes, first = append(plan.Axes, axis), append(first, axis.Values[0])
+		plan.Axes = append(plan.Axes, axis)
 	}
-	j, err := s.with(plan.Axes, first).load(s.file)
+	j, err := s.firstJob(plan.Axes)
 	if err != nil {
 		return plan, err
 	}
@@ -120,8 +120,34 @@ func (s *sweeper) plan() (plan sweep.Plan, err error) {
 		s.runs = cmp.Or(s.runs, defaultRuns)
 	}
 	plan.Seed, plan.Runs, plan.Consecutive = s.seed, cmp.Or(s.runs, 1), s.against == "previous"
-	plan.Prepare = func(setting []string) (sweep.Job, error) { return s.with(plan.Axes, setting).sweepJob(s.file, s.job) }
+	_, isScript := j.(scriptJob)
+	plan.Prepare = func(setting []string) (sweep.Job, error) {
+		o := s.with(plan.Axes, setting)
+		// A scenario that does not load has a bad value, which is better told at once. But loading a
+		// script runs it, so a fault there is the failure of one row, as is a lack of memory.
+		err := checkRoute(j, o.route)
+		if err == nil && !isScript {
+			_, err = o.load(s.file)
+		}
+		if err != nil && !errors.Is(err, limit.ErrMemory) {
+			return nil, err
+		}
+		return o.sweepJob(s.file, s.job), nil
+	}
 	return plan, nil
+}
+
+// firstJob returns the job of the first setting that loads, or else the error of the first setting.
+func (s *sweeper) firstJob(axes []sweep.Axis) (job, error) {
+	settings, err := sweep.Plan{Axes: axes, Runs: 1}.Settings()
+	for _, setting := range settings {
+		j, loadErr := s.with(axes, setting).load(s.file)
+		if loadErr == nil {
+			return j, nil
+		}
+		err = cmp.Or(err, loadErr)
+	}
+	return nil, err
 }
 
 // with returns the options of one setting. Its runs are silent.

@@ -11,17 +11,16 @@ import (
 	"github.com/gradus-go/gradus/solvers"
 )
 
-// sweepJob checks that FILE loads under these options, and returns the runs of a command on
-// it. Each run loads FILE anew, so that it shares nothing with another.
-func (o *options) sweepJob(file, command string) (sweep.Job, error) {
-	_, err := o.load(file)
+// sweepJob returns the runs of a command on FILE. Each run loads FILE anew, so that it shares
+// nothing with another.
+func (o *options) sweepJob(file, command string) sweep.Job {
 	return func(ctx context.Context, seed uint64) (*sweep.Sample, error) {
 		run := *o
 		if run.seed = seed; command == "learn" {
 			return run.sampleLearning(ctx, file)
 		}
 		return run.sampleAtPoint(ctx, file, command)
-	}, err
+	}
 }
 
 func (o *options) sampleLearning(ctx context.Context, file string) (*sweep.Sample, error) {

@@ -45,13 +45,12 @@ type Plan struct {
 // on; the error then wraps the first failure. If ctx ends, Run returns at once with its error and
 // a summary of the runs that have ended, if any have.
 func (p Plan) Run(ctx context.Context) (*Result, error) {
-	if err := p.check(); err != nil {
+	settings, err := p.Settings()
+	if err != nil {
 		return nil, err
 	}
-	settings := product(p.Axes)
 	jobs := make([]Job, len(settings))
 	for i, setting := range settings {
-		var err error
 		if err = ctx.Err(); err == nil {
 			jobs[i], err = p.Prepare(setting)
 		}
@@ -66,21 +65,22 @@ func (p Plan) Run(ctx context.Context) (*Result, error) {
 	return p.summarise(settings, rows), cmp.Or(err, p.failure(settings, rows))
 }
 
-func (p Plan) check() error {
+// Settings returns the setting of each row, or an error if the plan is past the limits.
+func (p Plan) Settings() ([][]string, error) {
 	count, keys := 1, map[string]bool{}
 	for _, axis := range p.Axes {
 		if keys[axis.Key] {
-			return fmt.Errorf("the key %s is set twice: list all its values in one --set", axis.Key)
+			return nil, fmt.Errorf("the key %s is set twice: list all its values in one --set", axis.Key)
 		}
 		keys[axis.Key] = true
 		if count *= len(axis.Values); count > MaxSettings {
-			return fmt.Errorf("the sweep is past the limit of %d settings", MaxSettings)
+			return nil, fmt.Errorf("the sweep is past the limit of %d settings", MaxSettings)
 		}
 	}
 	if p.Runs < 1 || p.Runs > MaxRuns/count {
-		return fmt.Errorf("%d runs of %d settings: give at least one run, and keep within the limit of %d in all", p.Runs, count, MaxRuns)
+		return nil, fmt.Errorf("%d runs of %d settings: give at least one run, and keep within the limit of %d in all", p.Runs, count, MaxRuns)
 	}
-	return nil
+	return product(p.Axes), nil
 }
 
 // runs holds the outcomes of one setting.
