@@ -61,7 +61,7 @@ func binarySequences(data []byte, file, array string, symbols int) ([]Sequence, 
 	if t, err = t.Fit(Axis{Name: "sequence"}, Axis{Name: "observation"}); err != nil {
 		return nil, err
 	}
-	if err := limit.CheckMemory("the sequences", 16*float64(len(t.Data))+96*float64(t.Shape[0])); err != nil {
+	if err := limit.CheckMemory("reading the sequences", 16*float64(len(t.Data))+96*float64(t.Shape[0])); err != nil {
 		return nil, err
 	}
 	var sequences []Sequence
@@ -93,7 +93,7 @@ func textSequences(data []byte, file string, symbols int, names []string) ([]Seq
 		return nil, err
 	}
 	// Each of two readings holds 8 bytes a symbol, and 32 a line; the rest is garbage.
-	if err := limit.CheckMemory("the sequences", 16*float64(r.maxCells)+96*float64(strings.Count(r.rest, "\n"))); err != nil {
+	if err := limit.CheckMemory("reading the sequences", 16*float64(r.maxCells)+96*float64(strings.Count(r.rest, "\n"))); err != nil {
 		return nil, err
 	}
 	sequences, err := chooseReading(*r, symbols, names)
