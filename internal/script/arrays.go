@@ -11,39 +11,44 @@ import (
 )
 
 func init() {
-	define("array asarray copy", "object dtype?", rearranged, array)
-	define("reshape", "a *shape", rearranged, func(c *call) *graph.Expr { return ops.Reshape(c.expr(0), c.integers(1)...) })
-	define("transpose", "a *axes", rearranged, func(c *call) *graph.Expr { return ops.Transpose(c.expr(0), c.integers(1)...) })
-	define("ravel flatten", "a", rearranged, func(c *call) *graph.Expr { return ravel(c.expr(0)) })
-	define("broadcast_to", "array shape", rearranged, func(c *call) *graph.Expr { return ops.Broadcast(c.expr(0), c.integers(1)...) })
-	define("expand_dims", "a axis", rearranged, func(c *call) *graph.Expr { return ops.Stack(c.integer(1, 0), c.expr(0)) })
-	define("stack", "arrays axis?", rearranged, func(c *call) *graph.Expr { return ops.Stack(c.integer(1, 0), c.exprs(0)...) })
-	define("concatenate", "arrays axis?", rearranged, concatenate)
-	define("roll", "a shift axis?", rearranged, roll)
-	define("diff", "a n? axis?", numbers, diff)
+	defineValue("array asarray copy", "object dtype?", promoted, array)
+	define("reshape", "a *shape", promoted, func(c *call) *graph.Expr { return ops.Reshape(c.expr(0), c.integers(1)...) })
+	define("transpose", "a *axes", promoted, func(c *call) *graph.Expr { return ops.Transpose(c.expr(0), c.integers(1)...) })
+	define("ravel flatten", "a", promoted, func(c *call) *graph.Expr { return ravel(c.expr(0)) })
+	define("broadcast_to", "array shape", promoted, func(c *call) *graph.Expr { return ops.Broadcast(c.expr(0), c.integers(1)...) })
+	define("expand_dims", "a axis", promoted, func(c *call) *graph.Expr { return ops.Stack(c.integer(1, 0), c.expr(0)) })
+	define("stack", "arrays axis?", promoted, func(c *call) *graph.Expr { return ops.Stack(c.integer(1, 0), c.exprs(0)...) })
+	define("concatenate", "arrays axis?", promoted, concatenate)
+	define("roll", "a shift axis?", promoted, roll)
+	define("diff", "a n? axis?", promoted, diff)
 
-	define("matmul", "a b", numbers, func(c *call) *graph.Expr { return ops.MatMul(c.expr(0), c.expr(1)) })
-	define("dot", "a b", numbers, dot)
-	define("outer", "a b", numbers, func(c *call) *graph.Expr { return ops.Mul(ops.Stack(1, ravel(c.expr(0))), ravel(c.expr(1))) })
-	define("diag", "v", numbers, diag)
-	define("trace", "a", numbers, func(c *call) *graph.Expr { return ops.Sum(diagonal(c, c.expr(0))) })
+	define("matmul", "a b", promoted, func(c *call) *graph.Expr { return c.orIfBoolean(ops.MatMul(c.expr(0), c.expr(1))) })
+	define("dot", "a b", promoted, func(c *call) *graph.Expr { return c.orIfBoolean(dot(c.expr(0), c.expr(1))) })
+	define("outer", "a b", promoted, func(c *call) *graph.Expr { return ops.Mul(ops.Stack(1, ravel(c.expr(0))), ravel(c.expr(1))) })
+	define("diag", "v", promoted, diag)
+	define("trace", "a", counted, func(c *call) *graph.Expr { return ops.Sum(diagonal(c, c.expr(0))) })
 
 	for name, v := range map[string]float64{"zeros": 0, "ones": 1} {
 		define(name, "shape", numbers, func(c *call) *graph.Expr { return ops.Broadcast(graph.Scalar(v), c.integers(0)...) })
-		define(name+"_like", "a", numbers, func(c *call) *graph.Expr { return ops.Broadcast(graph.Scalar(v), c.expr(0).Shape()...) })
+		define(name+"_like", "a", promoted, func(c *call) *graph.Expr { return ops.Broadcast(graph.Scalar(v), c.expr(0).Shape()...) })
 	}
-	define("full", "shape fill_value", numbers, func(c *call) *graph.Expr { return ops.Broadcast(c.expr(1), c.integers(0)...) })
+	define("full", "shape fill_value", promoted, func(c *call) *graph.Expr { return ops.Broadcast(c.expr(1), c.integers(0)...) })
 	define("eye", "N M?", numbers, func(c *call) *graph.Expr { return c.eye(c.integer(0, 0), c.integer(1, c.integer(0, 0))) })
-	define("arange", "start stop? step?", numbers, arange)
+	define("arange", "start stop? step?", counted, arange)
 	define("linspace", "start stop num?", numbers, linspace)
 	defineValue("shape", "a", numbers, func(c *call) starlark.Value { return shapeTuple(c.expr(0).Shape()) })
 }
 
-func array(c *call) *graph.Expr {
-	if c.notMasks = c.given(1); c.given(1) && c.args[1] != starlark.Universe["float"] {
-		return c.fail("dtype can only be float; whole floats serve as positions, and a != 0 as a mask")
+func array(c *call) starlark.Value {
+	x := c.expr(0)
+	if c.given(1) && c.args[1] != starlark.Universe["float"] {
+		c.fail("dtype can only be float; whole floats serve as positions, and a != 0 as a mask")
 	}
-	return c.expr(0)
+	// An array without axes is a plain number here. As an integer it would repeat a list, not scale it.
+	if c.given(1) || isInt(c.args[0]) {
+		return c.wrapAs(x, floating)
+	}
+	return c.wrap(x)
 }
 
 func ravel(x *graph.Expr) *graph.Expr { return ops.Reshape(x, x.Size()) }
@@ -82,13 +87,13 @@ func diff(c *call) *graph.Expr {
 	}
 	for n := shape[axis]; n > max(0, shape[axis]-order); n-- {
 		x = ops.Sub(ops.Slice(x, axis, 1, n), ops.Slice(x, axis, 0, n-1))
+		x = c.orIfBoolean(x) // booleans differ or do not
 	}
 	return x
 }
 
 // dot sums over the last axis of a and the last but one of b. Unlike matmul it has no batches.
-func dot(c *call) *graph.Expr {
-	a, b := c.expr(0), c.expr(1)
+func dot(a, b *graph.Expr) *graph.Expr {
 	left, right := a.Shape(), b.Shape()
 	switch inner := len(right) - 2; {
 	case len(left) == 0 || len(right) == 0:
@@ -137,13 +142,21 @@ func arange(c *call) *graph.Expr {
 	if c.given(1) {
 		start, stop = stop, c.number(1, 0)
 	}
-	if step == 0 {
-		return c.fail("the step is zero")
+	if step == 0 || math.IsInf(step, 0) {
+		return c.fail("the step is %v, but must be finite and not zero", step)
 	}
-	return c.steps(start, step, max(0, math.Ceil((stop-start)/step)))
+	// NumPy spaces all the numbers as the first two are, after rounding.
+	return c.steps(start, (start+step)-start, max(0, math.Ceil((stop-start)/step)))
 }
 
+// linspace ends exactly on stop, which the sum of its steps may overshoot.
 func linspace(c *call) *graph.Expr {
 	start, stop, count := c.number(0, 0), c.number(1, 0), float64(c.integer(2, 50))
-	return c.steps(start, (stop-start)/max(1, count-1), count)
+	if len(c.known(0).shape)+len(c.known(1).shape) > 0 { // NumPy would add their axes to the result
+		return c.fail("start and stop must be numbers, not arrays")
+	}
+	if count < 2 {
+		return c.steps(start, 0, count)
+	}
+	return ops.Concat(0, c.steps(start, (stop-start)/(count-1), count-1), graph.Const([]float64{stop}))
 }

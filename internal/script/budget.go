@@ -57,6 +57,7 @@ func length(v starlark.Value) float64 {
 type survey struct {
 	steps   float64
 	tensors bool // whether it met any
+	nans    bool // whether it met any among plain numbers
 }
 
 func surveyOf(values ...starlark.Value) (s survey) {
@@ -73,6 +74,8 @@ func (s *survey) add(v starlark.Value, depth int) {
 	switch v := v.(type) {
 	case *tensor:
 		s.tensors = true
+	case starlark.Float:
+		s.nans = s.nans || isNaN(v)
 	case *starlark.Dict:
 		s.addEach(starlark.Tuple(v.Keys()), depth)
 		for _, value := range v.Entries() {

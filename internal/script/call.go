@@ -59,30 +59,21 @@ type function struct {
 	// the remaining positional arguments, as a tuple.
 	params string
 	body   func(c *call) starlark.Value
-	kind   resultKind
+	rule   kindRule
 }
-
-// A resultKind says when a function's result is a mask.
-type resultKind int
-
-const (
-	numbers    resultKind = iota // never
-	truths                       // always
-	rearranged                   // when all the arrays that it is given are
-)
 
 // library holds the functions that scripts call. Each file adds its own.
 var library = map[string]function{}
 
 // define adds a function that builds one expression, under each of its names.
-func define(names, params string, kind resultKind, build func(c *call) *graph.Expr) {
-	defineValue(names, params, kind, func(c *call) starlark.Value { return c.wrap(build(c)) })
+func define(names, params string, rule kindRule, build func(c *call) *graph.Expr) {
+	defineValue(names, params, rule, func(c *call) starlark.Value { return c.wrap(build(c)) })
 }
 
 // defineValue is define for a function that may return anything.
-func defineValue(names, params string, kind resultKind, body func(c *call) starlark.Value) {
+func defineValue(names, params string, rule kindRule, body func(c *call) starlark.Value) {
 	for name := range strings.FieldsSeq(names) {
-		library[name] = function{params, body, kind}
+		library[name] = function{params, body, rule}
 	}
 }
 
@@ -92,13 +83,15 @@ func defineValue(names, params string, kind resultKind, body func(c *call) starl
 // harmless values, so that a function's body runs straight through.
 type call struct {
 	*Script
-	name   string
-	params []string
-	args   []starlark.Value // nil where none was given, or None
-	err    error
+	name       string
+	params     []string
+	rule       kindRule
+	args       []starlark.Value // nil where none was given, or None
+	positional int              // how many of them were given by position
+	err        error
 
 	made     []*graph.Expr // to be marked with the script's line
-	notMasks bool          // some array that was read is no mask
+	operands kind          // promoted over all the arrays that have been read
 }
 
 func (s *Script) apply(name string, args ...starlark.Value) (starlark.Value, error) {
@@ -107,7 +100,7 @@ func (s *Script) apply(name string, args ...starlark.Value) (starlark.Value, err
 
 func (s *Script) invoke(name string, args starlark.Tuple, kwargs []starlark.Tuple) (result starlark.Value, err error) {
 	f := library[name]
-	c := &call{Script: s, name: name, params: strings.Fields(f.params)}
+	c := &call{Script: s, name: name, params: strings.Fields(f.params), rule: f.rule, positional: len(args), operands: boolean}
 	if err := c.bind(args, kwargs); err != nil {
 		return nil, fmt.Errorf("%w; it takes (%s)", err, strings.Join(c.params, ", "))
 	}
@@ -121,9 +114,6 @@ func (s *Script) invoke(name string, args starlark.Tuple, kwargs []starlark.Tupl
 	}
 	if c.err != nil {
 		return nil, c.err
-	}
-	if f.kind == truths || f.kind == rearranged && !c.notMasks {
-		result = asMask(result)
 	}
 	return result, nil
 }
@@ -146,18 +136,22 @@ func (c *call) bind(args starlark.Tuple, kwargs []starlark.Tuple) error {
 type pending struct {
 	starlark.NoneType
 	expr *graph.Expr
+	kind kind
 }
 
-func (c *call) wrap(e *graph.Expr) starlark.Value {
+// wrap returns a result, of the kind that the function's rule gives it.
+func (c *call) wrap(e *graph.Expr) starlark.Value { return c.wrapAs(e, c.rule(c.operands)) }
+
+func (c *call) wrapAs(e *graph.Expr, k kind) starlark.Value {
 	c.made = append(c.made, e)
-	return pending{expr: e}
+	return pending{expr: e, kind: k}
 }
 
 // settle wraps the pending expressions of a result, which may be nested tuples of them.
 func (c *call) settle(v starlark.Value) (_ starlark.Value, err error) {
 	switch v := v.(type) {
 	case pending:
-		return c.Script.wrap(v.expr)
+		return c.Script.wrapAs(v.expr, v.kind)
 	case starlark.Tuple:
 		for i := 0; i < len(v) && err == nil; i++ {
 			v[i], err = c.settle(v[i])
@@ -189,7 +183,7 @@ func (c *call) convert(i int, v starlark.Value) *tensor {
 		c.fail("%s: %w", c.params[i], err)
 		return c.constant([]float64{0})
 	}
-	c.notMasks = c.notMasks || !t.mask
+	c.operands = promote(c.operands, t.kind)
 	return t
 }
 
@@ -239,7 +233,7 @@ func (c *call) integers(i int) []int {
 		return nil
 	}
 	t, err := c.asTensor(v)
-	if err != nil || t.varies || len(t.shape) > 1 || len(t.data) > maxAxes {
+	if err != nil || t.varies || t.kind == boolean || len(t.shape) > 1 || len(t.data) > maxAxes {
 		c.fail("%s must be a whole number, or a tuple of up to %d", c.params[i], maxAxes)
 		return nil
 	}

@@ -55,7 +55,7 @@ func (sp span) bounds(n int) (start, stop, step int, err error) {
 	return given[0], given[1], given[2], nil
 }
 
-// asInt accepts a float that is whole too, since arrays hold nothing else.
+// asInt accepts a float that is whole too, since a loaded table holds nothing else.
 func asInt(v starlark.Value) (int, error) {
 	if t, ok := v.(*tensor); ok && t.varies {
 		return 0, errors.New("got a value that depends on the variables, want a fixed whole number")
@@ -103,7 +103,7 @@ func (s *Script) index(x, key starlark.Value) (starlark.Value, error) {
 			part := x.Slice(start, stop, step)
 			return part, s.spend(length(part))
 		}
-		if i, err := asInt(key); err == nil {
+		if i, err := asInt(boolAsInt(key)); err == nil {
 			if k, ok := position(i, x.Len()); ok {
 				return x.Index(k), nil
 			}
@@ -132,17 +132,13 @@ func (t *tensor) subscript(key starlark.Value) (starlark.Value, error) {
 			return t.plain(), nil
 		}
 	}
-	v, err := t.script.build(func() *graph.Expr {
+	return t.script.build(t.kind, func() *graph.Expr {
 		sel := selection{source: t, x: t.graph()}
 		if err := sel.apply(entries); err != nil {
 			return graph.Errorf("subscript of shape %v: %w", t.shape, err)
 		}
 		return sel.x
 	})
-	if t.mask {
-		v = asMask(v)
-	}
-	return v, err
 }
 
 // A selection applies a subscript by NumPy's rules. Slices and new axes take effect at once.
@@ -201,7 +197,7 @@ func (sel *selection) convert(given starlark.Tuple) (entries starlark.Tuple, spa
 			if err != nil {
 				return nil, 0, err
 			}
-			if entries[k], spare = t, spare-1; t.mask {
+			if entries[k], spare = t, spare-1; t.kind == boolean {
 				spare -= len(t.shape) - 1
 			}
 		}
@@ -231,7 +227,7 @@ func (sel *selection) slice(sp span) error {
 }
 
 func (sel *selection) pick(t *tensor) (err error) {
-	if t.mask {
+	if t.kind == boolean {
 		if t, err = sel.unmask(t); err != nil {
 			return err
 		}

@@ -10,7 +10,7 @@ import (
 )
 
 func init() {
-	define("fixed_point", "step start *params max_steps? tolerance?", numbers, fixedPoint)
+	defineValue("fixed_point", "step start *params max_steps? tolerance?", numbers, fixedPoint)
 	defineValue("scan", "step init xs? length? reverse?", numbers, scan)
 }
 
@@ -29,101 +29,147 @@ func (c *call) step(args ...starlark.Value) starlark.Value {
 	return result
 }
 
-func fixedPoint(c *call) *graph.Expr {
+// fixedPoint iterates on floats, or on a mask if the start is one and the step keeps it so.
+func fixedPoint(c *call) starlark.Value {
 	params, _ := c.args[2].(starlark.Tuple)
 	settings := &ops.FixedPointSettings{MaxSteps: c.integer(3, 0), Tolerance: c.number(4, 0)}
 	if c.given(3) && settings.MaxSteps <= 0 || c.given(4) && !(settings.Tolerance > 0) {
-		return c.fail("max_steps and tolerance must be positive")
+		return c.wrap(c.fail("max_steps and tolerance must be positive"))
 	}
-	var shape graph.Shape // of the step's result
+	start := c.convert(1, c.args[1])
+	state := floating
+	if start.kind == boolean {
+		state = boolean
+	}
+	next := start
 	step := func(z *graph.Expr) *graph.Expr {
-		next := c.convert(0, c.step(append(starlark.Tuple{c.symbolic(z)}, params...)...)).graph()
-		shape = next.Shape()
-		return next
+		next = c.convert(0, c.step(append(starlark.Tuple{c.symbolicAs(z, state)}, params...)...))
+		return next.graph()
 	}
-	start := c.expr(1)
-	z := ops.FixedPoint(step, start, settings)
-	if len(start.Shape()) == 0 && len(shape) > 0 { // one number starts every entry
-		return ops.FixedPoint(step, ops.Broadcast(start, shape...), settings)
+	z := ops.FixedPoint(step, start.graph(), settings)
+	if state == boolean && next.kind != boolean {
+		state = floating
+		z = ops.FixedPoint(step, start.graph(), settings)
 	}
-	return z
+	if len(start.shape) == 0 && len(next.shape) > 0 { // one number starts every entry
+		z = ops.FixedPoint(step, ops.Broadcast(start.graph(), next.shape...), settings)
+	}
+	return c.wrapAs(z, next.kind)
 }
 
 // A bundle is the layout of a tensor, or of a tuple of tensors that travel through a loop as one.
 type bundle struct {
 	tuple  bool
-	shapes []graph.Shape // less the leading axes
+	shapes []graph.Shape // of a tuple's tensors, less the leading axes
+	kinds  []kind
 }
 
 // pack joins a tuple's tensors along one axis, after so many leading axes that they share.
 func (c *call) pack(param int, v starlark.Value, leading int) (*graph.Expr, bundle) {
 	tuple, ok := v.(starlark.Tuple)
 	if !ok {
-		return c.convert(param, v).graph(), bundle{}
+		t := c.convert(param, v)
+		return t.graph(), bundle{kinds: []kind{t.kind}}
 	}
 	b := bundle{tuple: true}
 	var parts []*graph.Expr
 	for _, item := range tuple {
-		part := c.convert(param, item).graph()
-		shape := part.Shape()
-		if len(shape) < leading {
+		t := c.convert(param, item)
+		if len(t.shape) < leading {
 			return c.fail("each array in the tuple %s needs an axis to run along; a list is one array", c.params[param]), bundle{}
 		}
-		b.shapes = append(b.shapes, shape[leading:])
-		parts = append(parts, ops.Reshape(part, append(slices.Clone(shape[:leading]), shape[leading:].Size())...))
+		b.shapes, b.kinds = append(b.shapes, t.shape[leading:]), append(b.kinds, t.kind)
+		parts = append(parts, ops.Reshape(t.graph(), append(slices.Clone(t.shape[:leading]), t.shape[leading:].Size())...))
 	}
 	return ops.Concat(-1, parts...), b
 }
 
 // unpack undoes pack, and makes a value of each tensor.
-func (b bundle) unpack(packed *graph.Expr, value func(*graph.Expr) starlark.Value) starlark.Value {
-	if !b.tuple || packed.Err() != nil {
-		return value(packed)
+func (b bundle) unpack(packed *graph.Expr, value func(*graph.Expr, kind) starlark.Value) starlark.Value {
+	switch {
+	case packed.Err() != nil || len(b.kinds) == 0:
+		return value(packed, floating)
+	case !b.tuple:
+		return value(packed, b.kinds[0])
 	}
 	tuple, from := make(starlark.Tuple, len(b.shapes)), 0
 	leading := packed.Shape()[:len(packed.Shape())-1]
 	for i, shape := range b.shapes {
-		tuple[i] = value(ops.Reshape(ops.Slice(packed, -1, from, from+shape.Size()), slices.Concat(leading, shape)...))
+		part := ops.Slice(packed, -1, from, from+shape.Size())
+		tuple[i] = value(ops.Reshape(part, slices.Concat(leading, shape)...), b.kinds[i])
 		from += shape.Size()
 	}
 	return tuple
 }
 
+// A trace is what one call of a scan's step builds.
+type trace struct {
+	last, ys       *graph.Expr // ys is nil if the step gives none
+	carry, outputs bundle      // as the step returns them
+	paired         bool        // the step returns (carry, y), and not the carry alone
+}
+
 // scan is jax.lax.scan. If the step returns the carry alone, so does scan.
+//
+// The carry's kinds must hold at every step. Where the step widens one, as 0 + 0.5 does, it is traced
+// again with the wider kind, as in JAX.
 func scan(c *call) starlark.Value {
 	start, carry := c.pack(1, c.args[1], 0)
 	xs, inputs := scanInputs(c)
-	symbolic := func(e *graph.Expr) starlark.Value { return c.symbolic(e) }
-	var outputs bundle
-	var output starlark.Value
-	last, ys := ops.Scan(func(packed, x *graph.Expr) (next, y *graph.Expr) {
-		var result starlark.Value
+	xs = c.reverseIfAsked(xs)
+	nodes := c.nodes
+	t := c.traceScan(start, carry, xs, inputs)
+	for c.err == nil && t.last.Err() == nil && carry.widenTo(t.carry) {
+		c.nodes = nodes // the last trace is dropped
+		t = c.traceScan(start, carry, xs, inputs)
+	}
+	if c.err != nil {
+		return nil
+	}
+	if xs.Size() > 0 && len(t.carry.kinds) == len(carry.kinds) {
+		carry.kinds = t.carry.kinds // the last carry is what the step returned
+	}
+	switch last := carry.unpack(t.last, c.wrapAs); {
+	case !t.paired:
+		return last
+	case t.ys == nil:
+		return starlark.Tuple{last, starlark.None}
+	default:
+		return starlark.Tuple{last, t.outputs.unpack(c.reverseIfAsked(t.ys), c.wrapAs)}
+	}
+}
+
+// widenTo promotes each of b's kinds with its match in other, and reports whether any changed.
+func (b bundle) widenTo(other bundle) (changed bool) {
+	for i := range min(len(b.kinds), len(other.kinds)) {
+		wider := promote(b.kinds[i], other.kinds[i])
+		changed = changed || wider != b.kinds[i]
+		b.kinds[i] = wider
+	}
+	return changed
+}
+
+func (c *call) traceScan(start *graph.Expr, carry bundle, xs *graph.Expr, inputs bundle) (t trace) {
+	symbolic := func(e *graph.Expr, k kind) starlark.Value { return c.symbolicAs(e, k) }
+	t.last, t.ys = ops.Scan(func(packed, x *graph.Expr) (next, y *graph.Expr) {
 		input := starlark.Value(starlark.None)
 		if c.given(2) {
 			input = inputs.unpack(x, symbolic)
 		}
-		result, output = c.splitStep(c.step(carry.unpack(packed, symbolic), input), carry, packed.Shape())
+		result, output := c.splitStep(c.step(carry.unpack(packed, symbolic), input), carry, packed.Shape())
 		if list, ok := result.(*starlark.List); ok && carry.tuple {
 			result = starlark.Tuple(slices.Collect(list.Elements()))
 		}
-		next, after := c.pack(0, result, 0)
-		if carry.tuple && !slices.EqualFunc(after.shapes, carry.shapes, slices.Equal) {
-			c.fail("the step turns a carry of shapes %v into %v", carry.shapes, after.shapes)
+		next, t.carry = c.pack(0, result, 0)
+		if carry.tuple && !slices.EqualFunc(t.carry.shapes, carry.shapes, slices.Equal) {
+			c.fail("the step turns a carry of shapes %v into %v", carry.shapes, t.carry.shapes)
 		}
-		if output != nil && output != starlark.None {
-			y, outputs = c.pack(0, output, 0)
+		if t.paired = output != nil; t.paired && output != starlark.None {
+			y, t.outputs = c.pack(0, output, 0)
 		}
 		return next, y
-	}, start, c.reverseIfAsked(xs))
-	switch {
-	case c.err != nil:
-		return nil
-	case output == nil:
-		return carry.unpack(last, c.wrap)
-	case ys == nil:
-		return starlark.Tuple{carry.unpack(last, c.wrap), starlark.None}
-	}
-	return starlark.Tuple{carry.unpack(last, c.wrap), outputs.unpack(c.reverseIfAsked(ys), c.wrap)}
+	}, start, xs)
+	return t
 }
 
 func scanInputs(c *call) (*graph.Expr, bundle) {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/big"
 
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
@@ -13,12 +12,12 @@ import (
 // arrayOperators names the function that each operator applies to arrays.
 var arrayOperators = map[syntax.Token]string{
 	syntax.PLUS: "add", syntax.MINUS: "subtract", syntax.STAR: "multiply", syntax.SLASH: "divide", syntax.STARSTAR: "pow",
-	syntax.SLASHSLASH: "floor_divide", syntax.PERCENT: "mod", syntax.AMP: "logical_and", syntax.PIPE: "logical_or",
+	syntax.SLASHSLASH: "floor_divide", syntax.PERCENT: "mod", syntax.AMP: "bitwise_and", syntax.PIPE: "bitwise_or",
 	syntax.EQL: "equal", syntax.NEQ: "not_equal",
 	syntax.LT: "less", syntax.LE: "less_equal", syntax.GT: "greater", syntax.GE: "greater_equal",
 }
 
-// binary returns x op y: as Starlark has it where that has a meaning, and otherwise as NumPy does.
+// binary returns x op y: as Python has it where that has a meaning, and otherwise as NumPy does.
 func (s *Script) binary(op syntax.Token, x, y starlark.Value) (starlark.Value, error) {
 	switch op {
 	case syntax.EQL, syntax.NEQ, syntax.LT, syntax.LE, syntax.GT, syntax.GE:
@@ -29,21 +28,63 @@ func (s *Script) binary(op syntax.Token, x, y starlark.Value) (starlark.Value, e
 		return s.apply("pow", x, y)
 	}
 	if _, isText := x.(starlark.String); isText || !isTensor(x) && !isTensor(y) {
-		if err := s.spend(operatorCost(op, x, y)); err != nil {
-			return nil, err
-		}
-		z, err := starlark.Binary(op, x, y)
-		if isHuge(z) {
-			return nil, errHugeInt
-		}
-		if err == nil || isNumber(x) && isNumber(y) && op != syntax.CIRCUMFLEX || !isNumeric(x) || !isNumeric(y) {
+		if z, err := s.plainBinary(op, x, y); !errors.Is(err, errNeedsArrays) {
 			return z, err
 		}
+	}
+	if op == syntax.STAR && (repeatsByVariable(x, y) || repeatsByVariable(y, x)) {
+		return nil, errors.New("an integer repeats a list, but this one depends on the variables: to scale the list, pass it to array")
 	}
 	if name, ok := arrayOperators[op]; ok {
 		return s.apply(name, x, y)
 	}
-	return nil, fmt.Errorf("%s takes only integers; for a power, write a ** b or pow(a, b)", op)
+	return nil, fmt.Errorf("%s takes only plain integers; for a power, write a ** b or pow(a, b)", op)
+}
+
+// errNeedsArrays says that an operation has a meaning only if its operands are taken as arrays.
+var errNeedsArrays = errors.New("the operands must be arrays")
+
+// plainBinary returns x op y as Python has it, for values that are no arrays.
+func (s *Script) plainBinary(op syntax.Token, x, y starlark.Value) (starlark.Value, error) {
+	numeric := isNumeric(x) && isNumeric(y)
+	if isBool(x) && isBool(y) && (op == syntax.AMP || op == syntax.PIPE || op == syntax.CIRCUMFLEX) {
+		return nil, errNeedsArrays // as integers they would not give a truth value
+	}
+	if numeric {
+		x, y = boolAsInt(x), boolAsInt(y)
+	}
+	if err := s.spend(operatorCost(op, x, y)); err != nil {
+		return nil, err
+	}
+	z, err := starlark.Binary(op, x, y)
+	_, isFloat := z.(starlark.Float)
+	switch {
+	case isHuge(z):
+		return nil, errHugeInt
+	case isFloat && op == syntax.SLASHSLASH: // Starlark's is floor(x/y)
+		a, _ := starlark.AsFloat(x)
+		b, _ := starlark.AsFloat(y)
+		return starlark.Float(floorQuotient(a, b)), nil
+	case err == nil || !numeric || isNumber(x) && isNumber(y) && op != syntax.CIRCUMFLEX:
+		return z, err
+	case op == syntax.PLUS && !isNumber(x) && !isNumber(y):
+		return nil, fmt.Errorf("%s + %s could join or add: write list(a) + list(b), or array(a) + b", x.Type(), y.Type())
+	case op == syntax.STAR && looksRepeated(x, y):
+		return nil, fmt.Errorf("[a] * %v could repeat or scale: write [a] * int(n), or array([a]) * n", y)
+	}
+	return nil, errNeedsArrays
+}
+
+// looksRepeated reports whether x * y is the idiom [a] * n, but with a float such as 6 / 2 for n.
+func looksRepeated(x, y starlark.Value) bool {
+	n, ok := y.(starlark.Float)
+	return ok && n >= 0 && isWhole(float64(n)) && starlark.Len(x) == 1
+}
+
+func repeatsByVariable(list, count starlark.Value) bool {
+	_, isList := asList(list)
+	t, ok := count.(*tensor)
+	return isList && ok && t.kind == integer && len(t.shape) == 0
 }
 
 func isTensor(v starlark.Value) bool {
@@ -62,8 +103,7 @@ func isNumber(v starlark.Value) bool {
 // isNumeric reports whether v may convert to a tensor.
 func isNumeric(v starlark.Value) bool {
 	_, isList := asList(v)
-	_, isBool := v.(starlark.Bool)
-	return isList || isBool || isNumber(v) || isTensor(v)
+	return isList || isBool(v) || isNumber(v) || isTensor(v)
 }
 
 func isHuge(v starlark.Value) bool {
@@ -78,13 +118,19 @@ func isHuge(v starlark.Value) bool {
 func operatorCost(op syntax.Token, x, y starlark.Value) float64 {
 	switch op {
 	case syntax.STAR:
-		m, _ := starlark.AsFloat(x)
-		n, _ := starlark.AsFloat(y)
-		return length(x)*min(max(n, 1), math.MaxInt32) + length(y)*min(max(m, 1), math.MaxInt32)
+		return length(x)*repeats(y) + length(y)*repeats(x)
 	case syntax.PERCENT:
 		return surveyOf(x, y).steps
 	}
 	return length(x) + length(y)
+}
+
+// repeats returns how many times multiplying by v may copy a list.
+func repeats(v starlark.Value) float64 {
+	if n, ok := v.(starlark.Int); ok {
+		return min(max(float64(n.Float()), 1), math.MaxInt32)
+	}
+	return 1
 }
 
 // compare refuses to compare what varies. A mask would do in where, but as a constraint
@@ -98,8 +144,7 @@ func (s *Script) compare(op syntax.Token, x, y starlark.Value) (starlark.Value, 
 		if seen.tensors && x != starlark.None && y != starlark.None {
 			return nil, fmt.Errorf("cannot compare %s with %s: %s", x.Type(), y.Type(), useWhere)
 		}
-		holds, err := starlark.Compare(op, x, y)
-		return starlark.Bool(holds), err
+		return plainCompare(op, x, y)
 	}
 	for _, side := range []starlark.Value{x, y} {
 		if t, err := s.asTensor(side); err != nil {
@@ -109,6 +154,37 @@ func (s *Script) compare(op syntax.Token, x, y starlark.Value) (starlark.Value, 
 		}
 	}
 	return s.apply(arrayOperators[op], x, y)
+}
+
+// plainCompare compares as Python does. Starlark would put NaN above all numbers and equal to itself,
+// and would find True unequal to 1.
+func plainCompare(op syntax.Token, x, y starlark.Value) (starlark.Value, error) {
+	x, y = boolsAsInts(x), boolsAsInts(y)
+	if isNumber(x) && isNumber(y) && (isNaN(x) || isNaN(y)) {
+		return starlark.Bool(op == syntax.NEQ), nil
+	}
+	holds, err := starlark.Compare(op, x, y)
+	return starlark.Bool(holds), err
+}
+
+// boolsAsInts applies [boolAsInt] throughout nested lists and tuples, which it copies. The caller has
+// paid for them, so they hold no cycle.
+func boolsAsInts(v starlark.Value) starlark.Value {
+	switch v := v.(type) {
+	case starlark.Tuple:
+		items := make(starlark.Tuple, len(v))
+		for i, item := range v {
+			items[i] = boolsAsInts(item)
+		}
+		return items
+	case *starlark.List:
+		items := make([]starlark.Value, v.Len())
+		for i := range items {
+			items[i] = boolsAsInts(v.Index(i))
+		}
+		return starlark.NewList(items)
+	}
+	return boolAsInt(v)
 }
 
 func (s *Script) contains(op syntax.Token, x, y starlark.Value) (starlark.Value, error) {
@@ -123,6 +199,9 @@ func (s *Script) contains(op syntax.Token, x, y starlark.Value) (starlark.Value,
 	}
 	if err := s.spend(seen.steps); err != nil {
 		return nil, err
+	}
+	if _, isList := asList(y); isList {
+		x, y = boolsAsInts(x), boolsAsInts(y)
 	}
 	return starlark.Binary(op, x, y)
 }
@@ -149,19 +228,4 @@ func (u update) Binary(op syntax.Token, x starlark.Value, _ starlark.Side) (star
 		}
 	}
 	return list, nil
-}
-
-// plainPower returns x to the power y if both are numbers and so is the result, and otherwise nil.
-func plainPower(x, y starlark.Value) starlark.Value {
-	base, ok := starlark.AsFloat(x)
-	exponent, alsoOK := starlark.AsFloat(y)
-	if !ok || !alsoOK || math.IsNaN(math.Pow(base, exponent)) {
-		return nil
-	}
-	m, ok := x.(starlark.Int)
-	n, alsoOK := y.(starlark.Int)
-	if ok && alsoOK && exponent >= 0 && float64(m.BigInt().BitLen())*exponent <= maxIntBits {
-		return starlark.MakeBigInt(new(big.Int).Exp(m.BigInt(), n.BigInt(), nil))
-	}
-	return starlark.Float(math.Pow(base, exponent))
 }

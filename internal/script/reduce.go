@@ -14,26 +14,35 @@ type reduction = func(x *graph.Expr, axes ...int) *graph.Expr
 
 func init() {
 	const params = "a axis? keepdims?"
-	for name, op := range map[string]reduction{
-		"mean": ops.Mean, "logsumexp": ops.LogSumExp, "amax": ops.Max, "amin": ops.Min, "var": variance,
-		"std": func(x *graph.Expr, axes ...int) *graph.Expr { return ops.Sqrt(variance(x, axes...)) },
-	} {
+	for name, op := range map[string]reduction{"mean": ops.Mean, "logsumexp": ops.LogSumExp, "var": variance, "std": deviation} {
 		define(name, params, numbers, func(c *call) *graph.Expr { return c.reduce(op, c.expr(0), 1) })
 	}
-	defineValue("sum", params, numbers, func(c *call) starlark.Value { return total(c, ops.Sum, starlark.Int.Add, 0) })
-	defineValue("prod", params, numbers, func(c *call) starlark.Value { return total(c, ops.Prod, starlark.Int.Mul, 1) })
-	defineValue("max", "*a axis? keepdims? key?", numbers, func(c *call) starlark.Value { return extreme(c, ops.Max, ops.Maximum) })
-	defineValue("min", "*a axis? keepdims? key?", numbers, func(c *call) starlark.Value { return extreme(c, ops.Min, ops.Minimum) })
+	for name, op := range map[string]reduction{"amax": ops.Max, "amin": ops.Min} {
+		define(name, params, promoted, func(c *call) *graph.Expr { return c.reduce(op, c.expr(0), 1) })
+	}
+	defineValue("sum", params, counted, func(c *call) starlark.Value { return total(c, ops.Sum, starlark.Int.Add, 0) })
+	defineValue("prod", params, counted, func(c *call) starlark.Value { return total(c, ops.Prod, starlark.Int.Mul, 1) })
+	defineValue("max", "*a axis? keepdims? key?", promoted, func(c *call) starlark.Value { return extreme(c, ops.Max, ops.Maximum) })
+	defineValue("min", "*a axis? keepdims? key?", promoted, func(c *call) starlark.Value { return extreme(c, ops.Min, ops.Minimum) })
+	defineValue("all", params, truths, func(c *call) starlark.Value { return quantify(c, allTrue) })
+	defineValue("any", params, truths, func(c *call) starlark.Value { return quantify(c, anyTrue) })
 	define("norm", "x ord? axis? keepdims?", numbers, norm)
 	define("softmax", "x axis?", numbers, func(c *call) *graph.Expr { return normalise(c, ops.Softmax) })
 	define("log_softmax", "x axis?", numbers, func(c *call) *graph.Expr { return normalise(c, ops.LogSoftmax) })
-	define("cumsum", "a axis?", numbers, cumsum)
+	define("cumsum", "a axis?", counted, cumsum)
 }
 
 // reduce applies op along the axes of argument i, and keeps them if the next argument says so.
 func (c *call) reduce(op reduction, x *graph.Expr, i int) *graph.Expr {
+	const third = 2 // NumPy has dtype or out in this place, and SciPy has the weights b
+	if i+1 == third && c.positional > third && c.given(third) && !isBool(c.args[third]) {
+		return c.fail("a third argument can only be True or False, for keepdims: there is no dtype, out or b")
+	}
 	axes := c.integers(i)
 	if c.given(i) && len(axes) == 0 { // axis=() reduces nothing
+		if c.args[i].Type() != "tuple" { // as in Python's sum(lists, [])
+			return c.fail("axis must be a whole number or a tuple; to join lists, use concatenate")
+		}
 		return op(ops.Stack(0, x), 0)
 	}
 	if c.flag(i + 1) {
@@ -52,8 +61,58 @@ func keepAxes(reduced *graph.Expr, shape graph.Shape, axes []int) *graph.Expr {
 	return ops.Reshape(reduced, shape...)
 }
 
+func centred(x *graph.Expr, axes []int) *graph.Expr {
+	return ops.Sub(x, keepAxes(ops.Mean(x, axes...), x.Shape(), axes))
+}
+
 func variance(x *graph.Expr, axes ...int) *graph.Expr {
-	return ops.Mean(ops.Square(ops.Sub(x, keepAxes(ops.Mean(x, axes...), x.Shape(), axes))), axes...)
+	return ops.Mean(ops.Square(centred(x, axes)), axes...)
+}
+
+// deviation is the standard deviation, even where the variance overflows or underflows.
+func deviation(x *graph.Expr, axes ...int) *graph.Expr {
+	rootMeanSquare := func(x *graph.Expr, axes ...int) *graph.Expr { return ops.Sqrt(ops.Mean(ops.Square(x), axes...)) }
+	return rescaled(rootMeanSquare)(centred(x, axes), axes...)
+}
+
+// rescaled takes a reduction with f(s·x) = s·f(x) for s > 0, and computes it as s·f(x/s), where s is
+// the largest |x|. Powers of x/s do not overflow, and underflow only where they do not matter. The
+// result does not depend on s, which therefore needs no derivative.
+func rescaled(f reduction) reduction {
+	return func(x *graph.Expr, axes ...int) *graph.Expr {
+		if x.Size() == 0 {
+			return f(x, axes...)
+		}
+		largest := ops.StopGradient(ops.Max(ops.Abs(x), axes...))
+		usable := ops.Mul(ops.Greater(largest, graph.Scalar(0)), ops.Less(largest, graph.Scalar(math.Inf(1))))
+		s := ops.Where(usable, largest, graph.Scalar(1))
+		return ops.Mul(s, f(ops.Div(x, keepAxes(s, x.Shape(), axes)), axes...))
+	}
+}
+
+func allTrue(x *graph.Expr, axes ...int) *graph.Expr { return not(ops.Sum(not(x), axes...)) }
+func anyTrue(x *graph.Expr, axes ...int) *graph.Expr { return not(allTrue(not(x), axes...)) }
+
+// quantify is all or any, which are Python's on plain values and NumPy's on arrays. A table of lists
+// could be either, so the two must agree on it.
+func quantify(c *call, op reduction) starlark.Value {
+	if c.given(1) || c.given(2) || surveyOf(c.args[0]).tensors || isNumber(boolAsInt(c.args[0])) {
+		x := c.convert(0, c.args[0])
+		if x.varies {
+			c.check(errBranch)
+		}
+		return c.wrap(c.reduce(op, x.graph(), 1))
+	}
+	byItems := c.starlarks(c.name, c.args[:1], nil)
+	if list, ok := asList(c.args[0]); ok && list.Len() > 0 && starlark.Len(list.Index(0)) > 0 {
+		if table, err := c.asTensor(list); err == nil {
+			byElements, err := op(table.graph()).Value()
+			if c.check(err) && byItems != starlark.Bool(byElements[0] != 0) {
+				c.fail("of nested lists, Python tests the rows and NumPy the elements: write %s(array(a)) for the elements", c.name)
+			}
+		}
+	}
+	return byItems
 }
 
 // total is sum or prod. A list of integers gives an integer, as range and subscripts need.
@@ -78,6 +137,8 @@ func total(c *call, op reduction, fold func(a, b starlark.Int) starlark.Int, uni
 func extreme(c *call, op reduction, pairwise binaryOp) starlark.Value {
 	args, _ := c.args[0].(starlark.Tuple)
 	switch {
+	case c.given(3) && (c.given(1) || c.given(2)):
+		return c.wrap(c.fail("key cannot go with axis or keepdims"))
 	case c.given(3):
 		return c.starlarks(c.name, args, []starlark.Tuple{{starlark.String("key"), c.args[3]}})
 	case len(args) == 0 || !c.given(1) && !c.given(2) && !holdsArray(args):
@@ -86,8 +147,9 @@ func extreme(c *call, op reduction, pairwise binaryOp) starlark.Value {
 		return c.wrap(c.reduce(op, c.convert(0, args[0]).graph(), 1))
 	}
 	x := c.convert(0, args[0]).graph()
-	if n, ok := args[1].(starlark.Int); ok && len(x.Shape()) > 0 || c.given(1) || c.given(2) {
-		c.fail("a second argument could be an axis or a value: write %s(a, axis=%v) or %[1]simum(a, %[2]v)", c.name, n)
+	couldBeAxis := len(x.Shape()) > 0 && isInt(args[1]) || args[1].Type() == "tuple"
+	if couldBeAxis || c.given(1) || c.given(2) {
+		c.fail("a second argument could be an axis or a value: write %s(a, axis=%.40s) or %[1]simum(a, %.40[2]s)", c.name, args[1].String())
 	}
 	for _, arg := range args[1:] {
 		x = pairwise(x, c.convert(0, arg).graph())
@@ -95,13 +157,17 @@ func extreme(c *call, op reduction, pairwise binaryOp) starlark.Value {
 	return c.wrap(x)
 }
 
-// holdsArray reports whether the arguments of max or min include a tensor, or are a table of lists.
+// holdsArray reports whether the arguments of max or min need NumPy's rules: they include a tensor
+// or a NaN, which must not be lost, are a table of lists, or mean nothing in Python.
 func holdsArray(args starlark.Tuple) bool {
 	if list, ok := args[0].(*starlark.List); ok && list.Len() > 0 && list.Index(0).Type() == "list" {
 		return true
 	}
 	_, firstIsList := asList(args[0])
-	return surveyOf(args...).tensors || firstIsList && len(args) > 1 && isNumber(args[1])
+	seen := surveyOf(args...)
+	oneNumber := len(args) == 1 && isNumber(boolAsInt(args[0]))
+	listAndNumber := len(args) > 1 && firstIsList && isNumber(args[1])
+	return seen.tensors || seen.nans || oneNumber || listAndNumber
 }
 
 // norm is numpy.linalg.norm: of a vector in any order, and of more axes the Frobenius norm.
@@ -120,11 +186,20 @@ func norm(c *call) *graph.Expr {
 		return c.reduce(ops.Sum, ops.Abs(x), 2)
 	case math.IsInf(p, 1):
 		return c.reduce(ops.Max, ops.Abs(x), 2)
-	case p > 0:
-		sum := c.reduce(ops.Sum, ops.Pow(ops.Abs(x), graph.Scalar(p)), 2)
-		return ops.Where(sum, ops.Pow(sum, graph.Scalar(1/p)), graph.Scalar(0))
+	case p > 1:
+		return c.reduce(rescaled(pNorm(p)), x, 2)
+	case p > 0: // these powers stay in range
+		return c.reduce(pNorm(p), x, 2)
 	default:
 		return c.fail("ord, the second argument, is %v but must be positive; for an axis, write axis=", p)
+	}
+}
+
+// pNorm returns (Σ|x|ᵖ)^(1/p), with a gradient of zero at zero.
+func pNorm(p float64) reduction {
+	return func(x *graph.Expr, axes ...int) *graph.Expr {
+		sum := ops.Sum(ops.Pow(ops.Abs(x), graph.Scalar(p)), axes...)
+		return ops.Where(sum, ops.Pow(sum, graph.Scalar(1/p)), graph.Scalar(0))
 	}
 }
 

@@ -13,7 +13,6 @@ import (
 
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/internal/limit"
-	"github.com/gradus-go/gradus/ops"
 )
 
 // A tensor is an immutable array: numbers that are known, or an expression that varies.
@@ -23,7 +22,7 @@ type tensor struct {
 	varies bool
 	data   []float64   // unless it varies
 	expr   *graph.Expr // made on first use, unless it varies
-	mask   bool        // it holds truth values, which as a subscript select and do not count
+	kind   kind
 }
 
 const useWhere = "use where(greater(a, b), …, …), less, equal, maximum or minimum"
@@ -37,8 +36,10 @@ func (s *Script) constant(data []float64, shape ...int) *tensor {
 	return &tensor{script: s, shape: shape, data: data}
 }
 
-func (s *Script) symbolic(e *graph.Expr) *tensor {
-	return &tensor{script: s, shape: e.Shape(), varies: true, expr: e}
+func (s *Script) symbolic(e *graph.Expr) *tensor { return s.symbolicAs(e, floating) }
+
+func (s *Script) symbolicAs(e *graph.Expr, k kind) *tensor {
+	return &tensor{script: s, shape: e.Shape(), varies: true, expr: e, kind: k}
 }
 
 func (t *tensor) graph() *graph.Expr {
@@ -57,19 +58,24 @@ func (t *tensor) plain() starlark.Value {
 	switch {
 	case t.varies || len(t.shape) > 0:
 		return t
-	case t.mask:
+	case t.kind == boolean:
 		return starlark.Bool(t.data[0] != 0)
+	case t.kind == integer && math.Abs(t.data[0]) <= maxExactInteger:
+		return starlark.MakeInt64(int64(t.data[0]))
 	}
 	return starlark.Float(t.data[0])
 }
 
 // build calls f so that what it makes names the script's current line, and wraps the result.
-func (s *Script) build(f func() *graph.Expr) (starlark.Value, error) {
-	return s.wrap(graph.At(s.site(), func() []*graph.Expr { return []*graph.Expr{f()} })[0])
+func (s *Script) build(k kind, f func() *graph.Expr) (starlark.Value, error) {
+	return s.wrapAs(graph.At(s.site(), func() []*graph.Expr { return []*graph.Expr{f()} })[0], k)
 }
 
-// wrap returns e as a value of the script, and computes it if it depends on no variable.
-func (s *Script) wrap(e *graph.Expr) (starlark.Value, error) {
+// wrap is [Script.wrapAs] for floats.
+func (s *Script) wrap(e *graph.Expr) (starlark.Value, error) { return s.wrapAs(e, floating) }
+
+// wrapAs returns e as a value of the script, and computes it if it depends on no variable.
+func (s *Script) wrapAs(e *graph.Expr, k kind) (starlark.Value, error) {
 	if err := e.Err(); err != nil {
 		return nil, err
 	}
@@ -80,15 +86,15 @@ func (s *Script) wrap(e *graph.Expr) (starlark.Value, error) {
 		return nil, err
 	}
 	if e.IsConst() {
-		return s.fold(e)
+		return s.fold(e, k)
 	}
 	if s.nodes++; s.nodes > graph.MaxNodes {
 		return nil, graph.ErrTooLarge
 	}
-	return s.symbolic(e), nil
+	return s.symbolicAs(e, k), nil
 }
 
-func (s *Script) fold(e *graph.Expr) (starlark.Value, error) {
+func (s *Script) fold(e *graph.Expr, k kind) (starlark.Value, error) {
 	work := float64(e.Size())
 	for _, arg := range e.Args() {
 		work += float64(arg.Size()) / 4
@@ -101,108 +107,12 @@ func (s *Script) fold(e *graph.Expr) (starlark.Value, error) {
 		return nil, err
 	}
 	t := s.constant(data, e.Shape()...)
+	t.setKind(k)
 	if slices.ContainsFunc(data, math.IsNaN) {
 		t.expr = e // so that a message can name the op that made it
 		return t, nil
 	}
 	return t.plain(), nil
-}
-
-// asList returns v as a sequence if it is a list, a tuple or a range.
-func asList(v starlark.Value) (starlark.Indexable, bool) {
-	switch v.(type) {
-	case *tensor, starlark.String, starlark.Bytes:
-		return nil, false
-	}
-	list, ok := v.(starlark.Indexable)
-	return list, ok
-}
-
-// asTensor converts a number, a tensor, or nested lists of them.
-func (s *Script) asTensor(v starlark.Value) (*tensor, error) { return s.convert(v, 0) }
-
-func (s *Script) convert(v starlark.Value, depth int) (*tensor, error) {
-	switch v := v.(type) {
-	case *tensor:
-		return v, nil
-	case starlark.Bool:
-		return &tensor{script: s, data: []float64{indicator(bool(v))}, mask: true}, nil
-	}
-	if number, ok := starlark.AsFloat(v); ok {
-		return s.constant([]float64{number}), nil
-	}
-	list, ok := asList(v)
-	switch {
-	case !ok:
-		return nil, fmt.Errorf("got %s, want a number, a list of numbers or an array", v.Type())
-	case depth >= maxAxes:
-		return nil, fmt.Errorf("lists are nested past the limit of %d axes", maxAxes)
-	}
-	if err := s.spend(float64(list.Len())); err != nil {
-		return nil, err
-	}
-	rows := make([]*tensor, list.Len())
-	for i := range rows {
-		var err error
-		if rows[i], err = s.convert(list.Index(i), depth+1); err != nil {
-			return nil, err
-		}
-		if !slices.Equal(rows[i].shape, rows[0].shape) {
-			return nil, fmt.Errorf("the list is ragged: item 0 has shape %v, and item %d has shape %v", rows[0].shape, i, rows[i].shape)
-		}
-	}
-	return s.stack(rows)
-}
-
-// stack joins tensors of one shape along a new first axis.
-func (s *Script) stack(rows []*tensor) (*tensor, error) {
-	if len(rows) == 0 {
-		return s.constant(nil, 0), nil
-	}
-	t := s.constant(nil, append([]int{len(rows)}, rows[0].shape...)...)
-	if slices.ContainsFunc(rows, func(row *tensor) bool { return row.varies }) {
-		if len(rows) > graph.MaxNodes {
-			return nil, graph.ErrTooLarge
-		}
-		t = s.symbolic(ops.Stack(0, graphs(rows)...))
-	} else if err := s.spendNumbers(float64(len(rows)) * float64(len(rows[0].data))); err != nil {
-		return nil, err
-	}
-	t.mask = true
-	for _, row := range rows {
-		if t.mask = t.mask && row.mask; !t.varies {
-			t.data = append(t.data, row.data...)
-		}
-	}
-	return t, nil
-}
-
-func graphs(tensors []*tensor) []*graph.Expr {
-	exprs := make([]*graph.Expr, len(tensors))
-	for i, t := range tensors {
-		exprs[i] = t.graph()
-	}
-	return exprs
-}
-
-func indicator(holds bool) float64 {
-	if holds {
-		return 1
-	}
-	return 0
-}
-
-// asMask marks the result of an operation as truth values.
-func asMask(v starlark.Value) starlark.Value {
-	switch v := v.(type) {
-	case *tensor:
-		marked := *v
-		marked.mask = true
-		return &marked
-	case starlark.Float:
-		return starlark.Bool(v != 0)
-	}
-	return v
 }
 
 func (t *tensor) Type() string          { return "array" }
@@ -231,7 +141,7 @@ func (t *tensor) String() string {
 // row returns position i along the first axis of a tensor that is known.
 func (t *tensor) row(i int) *tensor {
 	size := t.shape[1:].Size()
-	return &tensor{script: t.script, shape: t.shape[1:], data: t.data[i*size : (i+1)*size], mask: t.mask}
+	return &tensor{script: t.script, shape: t.shape[1:], data: t.data[i*size : (i+1)*size], kind: t.kind}
 }
 
 // Truth ends the run unless t is one known number, since any answer would pick a branch blindly.
@@ -290,8 +200,10 @@ func (t *tensor) Unary(op syntax.Token) (starlark.Value, error) {
 	switch {
 	case op == syntax.MINUS:
 		return t.script.apply("negative", t)
-	case op == syntax.TILDE && t.mask:
+	case op == syntax.TILDE && t.kind == boolean:
 		return t.script.apply("equal", t, starlark.Float(0))
+	case op == syntax.TILDE && t.kind == integer:
+		return t.script.apply("subtract", starlark.MakeInt(-1), t)
 	case op == syntax.PLUS:
 		return t, nil
 	}
@@ -309,6 +221,8 @@ func (t *tensor) Attr(name string) (starlark.Value, error) {
 		return starlark.MakeInt(len(t.shape)), nil
 	case "T":
 		return t.script.apply("transpose", t)
+	case "max", "min": // a method's argument can only be an axis
+		name = "a" + name
 	}
 	if _, ok := library[name]; !ok {
 		return nil, nil
