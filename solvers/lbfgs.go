@@ -26,7 +26,7 @@ func (m LBFGS) Begin(f Objective, set Set, n int) (Step, error) {
 		return nil, err
 	}
 	memory := cmp.Or(m.Memory, min(max(100_000/n, 10), 150))
-	if err := limit.CheckMemory("solvers: LBFGS", 16*(float64(memory)+10)*float64(n)); err != nil {
+	if err := limit.CheckMemory("solvers: LBFGS", 16*(float64(memory)+5)*float64(n)); err != nil {
 		return nil, err
 	}
 	q := &quasiNewton{line: newLineSearch(f, set, n), memory: memory, direction: make([]float64, n)}

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/gradus-go/gradus/internal/limit"
 )
 
 // An Objective returns the value at x and, unless grad is nil, writes the
@@ -36,6 +38,11 @@ func checkMethod(parameter string, value float64, set Set, n int) error {
 	}
 	if n < 1 {
 		return fmt.Errorf("solvers: a method needs at least one variable, not %d", n)
+	}
+	// Every method holds about this many: a few points with their gradients, a direction and its moments.
+	const vectors = 10
+	if err := limit.CheckMemory(fmt.Sprintf("solvers: minimising in %d variables", n), 8*vectors*float64(n)); err != nil {
+		return err
 	}
 	return shapeOf(set).check(n)
 }

@@ -47,7 +47,7 @@ func newMiddleEngine(m *model, c *corpus, chunks int, kept float64) (engine, err
 	size := (c.count + chunks - 1) / chunks
 	chunkBytes := float64(size*m.length+2) * float64(8*m.width()+16)
 	keptChunks := min(chunks, int(kept/chunkBytes)/m.Types)
-	shards := max(1, min(chunks, maxShards, int(kept/m.chainBytes())/m.Types))
+	shards := max(1, min(chunks, maxShards, int(keptBytes/m.chainBytes())/m.Types))
 	bytes := float64(m.Types)*(float64(keptChunks)*chunkBytes+float64(2+shards)/2*m.chainBytes()) +
 		2*chunkBytes*float64(min(kernel.Workers(), shards*m.Types))
 	if err := limit.CheckMemory(describe(c.count, m.length), bytes); err != nil {

@@ -46,7 +46,7 @@ func newSupportEngine(m *model, c *corpus, kept float64) (engine, error) {
 	groups, vecBytes := lanes.Pad(m.Types)/lanes.Width, float64(8*lanes.Fit(min(m.Types, lanes.Width)))
 	gradBytes := float64(groups) * float64(2*len(m.edges)+len(m.state)) * vecBytes
 	// A shard must do enough work to pay for clearing and summing its gradient.
-	shards := min(maxShards, int(supportCost(m, c.count)/gradBytes), int(4*kept/gradBytes))
+	shards := min(maxShards, int(supportCost(m, c.count)/gradBytes), int(keptBytes/gradBytes))
 	shards = max(1, min(c.count, max(2, shards&^1)))
 	workers := float64(min(shards, kernel.Workers()))
 	bytes := float64(3+shards)*gradBytes + workers*float64(m.length+1)*float64(8*m.words()+128) +
@@ -97,7 +97,7 @@ func (e *supportEngine) appendSupport(dst *supports, w *walker, sequence []int32
 		dst.add(&w.sets[at], e.row)
 		if len(dst.rows)-before > e.maxVisits {
 			return supports{}, fmt.Errorf("a sequence of length %d visits more than %d states in all, past the memory limit "+
-				"(GOMEMLIMIT changes it); cut it into shorter ones", len(sequence), e.maxVisits)
+				"(%s); cut it into shorter ones", len(sequence), e.maxVisits, limit.Remedy())
 		}
 	}
 	return dst.view(first, len(sequence)), nil

@@ -79,7 +79,11 @@ func (s *Script) wrapAs(e *graph.Expr, k kind) (starlark.Value, error) {
 	if err := e.Err(); err != nil {
 		return nil, err
 	}
-	if err := limit.CheckMemory("an array of shape "+e.Shape().String(), 8*float64(e.Size())); err != nil {
+	check := limit.CheckSize // an array that depends on a variable is only planned
+	if e.IsConst() {
+		check = limit.CheckMemory
+	}
+	if err := check("an array of shape "+e.Shape().String(), 8*float64(e.Size())); err != nil {
 		return nil, fmt.Errorf("%w; %s", err, vectorise)
 	}
 	if err := s.spend(stepsPerOp); err != nil {

@@ -60,5 +60,5 @@ func (d *document) root() node { return node{doc: d, value: d.tree, at: d.tree} 
 // within the memory budget. Call it before a large allocation.
 func (n node) reserve(bytes float64) bool {
 	n.doc.bytes += bytes
-	return n.check(limit.CheckMemory("the scenario", n.doc.bytes))
+	return n.check(limit.CheckSize("the scenario", n.doc.bytes))
 }
