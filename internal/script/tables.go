@@ -19,7 +19,7 @@ type Folder string
 // Open opens a file in the folder or below it.
 func (f Folder) Open(name string) (fs.File, error) { return os.OpenInRoot(string(f), name) }
 
-var tableName = regexp.MustCompile(`(?i)\.(csv|npy|npz|npz:.+)$`)
+var tableName = regexp.MustCompile(`(?i)\.(csv|mat|npy|npz|npz:.+)$`)
 
 func loadTable(c *call) starlark.Value {
 	c.name = "load"
