@@ -43,13 +43,16 @@ func list(t *testing.T, field string) map[string][]string {
 	return packages
 }
 
+// isStock reports whether a package computes with gorgonia's built-in ops, as a witness for the other routes.
+func isStock(path string) bool { return strings.HasSuffix(path, "/stock") }
+
 func TestPackagesImportOnlyWhatIsBelow(t *testing.T) {
 	for path, imports := range list(t, "Imports") {
 		for _, imported := range imports {
 			if own, ok := strings.CutPrefix(imported, "./"); ok && layer(t, own) < layer(t, path) {
 				t.Errorf("%s imports %s, which stands above it", path, own)
 			}
-			if strings.HasPrefix(imported, "gorgonia.org/") && path != "graph" {
+			if strings.HasPrefix(imported, "gorgonia.org/") && path != "graph" && !isStock(path) {
 				t.Errorf("%s imports %s", path, imported)
 			}
 		}
@@ -58,7 +61,13 @@ func TestPackagesImportOnlyWhatIsBelow(t *testing.T) {
 
 func TestDerivationsShareNoCodeWithAutodiff(t *testing.T) {
 	packages := list(t, "Deps")
-	for _, path := range []string{"problems/incentive/analytic", "problems/game/analytic", "graph/gradcheck", "solvers"} {
+	independent := []string{"problems/incentive/analytic", "problems/game/analytic", "graph/gradcheck", "solvers"}
+	for path := range packages {
+		if isStock(path) {
+			independent = append(independent, path)
+		}
+	}
+	for _, path := range independent {
 		if len(packages[path]) == 0 {
 			t.Errorf("%s is missing", path)
 		}
