@@ -26,7 +26,7 @@ type averaging struct {
 	ends      []int // the iterations at which the remaining windows end, the next last
 	window    *window
 	startSize float64
-	scale     float64 // the largest gradient seen, up to 1
+	scales    []float64 // the largest magnitude that each entry of the gradient has had, up to 1
 	work      []float64
 }
 
@@ -50,9 +50,16 @@ func newAveraging(f Objective, x []float64, s *Settings) (*averaging, error) {
 		a.ends = append(a.ends, end)
 	}
 	a.ends = append(a.ends, end, end/2)
-	a.scale = min(1, normInf(at.Grad))
+	a.scales = make([]float64, len(x))
+	a.updateScales()
 	a.openWindow()
 	return a, nil
+}
+
+func (a *averaging) updateScales() {
+	for i, g := range a.at.Grad {
+		a.scales[i] = min(1, max(a.scales[i], math.Abs(g), 1e-300))
+	}
 }
 
 func (a *averaging) end() int { return a.ends[len(a.ends)-1] }
@@ -99,7 +106,7 @@ func (a *averaging) step() error {
 		return err
 	}
 	a.iteration++
-	a.scale = min(1, max(a.scale, normInf(a.at.Grad)))
+	a.updateScales()
 	a.window.add(a.at, a.iteration <= a.end()-a.end()/4)
 	return nil
 }
@@ -119,16 +126,17 @@ func (a *averaging) verdict(last bool) Status {
 // error, one that holds the mean iterate in place.
 func (a *averaging) settled() bool {
 	w, n := a.window, len(a.at.X)
-	t := 1 / max(a.scale, 1e-300)
+	levelWeights(a.scales, a.set)
 	z := distuv.UnitNormal.Quantile(1 - testLevel/2/float64(n)) // Bonferroni
-	allowed := make([]float64, n)
+	allowed, step := make([]float64, n), make([]float64, n)
 	for i, jitter := range w.jitter {
-		allowed[i] = t*z*math.Sqrt(jitter/2)/w.count + a.tolerance
+		allowed[i] = z*math.Sqrt(jitter/2)/w.count/a.scales[i] + a.tolerance
+		step[i] = w.mean.Grad[i] / a.scales[i]
 	}
 	levelWeights(allowed, a.set)
-	for i, r := range gradientMap(a.work, a.set, w.mean.X, t, w.mean.Grad) {
+	for i, r := range gradientMap(a.work, a.set, w.mean.X, 1, step) {
 		// Noise keeps the iterates bouncing off a bound that blocks the gradient.
-		if blocked := math.Abs(r) < t*math.Abs(w.mean.Grad[i])/2; blocked {
+		if blocked := math.Abs(r) < math.Abs(step[i])/2; blocked {
 			allowed[i] += (w.upper[i] - w.lower[i]) / 2
 		}
 		if !(math.Abs(r) <= allowed[i]) {

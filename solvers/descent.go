@@ -4,10 +4,27 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
 )
 
-// farAway is the growth of x, over its starting size, that counts as divergence.
-const farAway = 1e20
+const (
+	// farAway is the growth of x, over its starting size, that counts as divergence.
+	farAway = 1e20
+	// idleSteps is how long a descent may go without progress before it is stuck.
+	idleSteps = 100
+	// firstReview is the step at which a descent is slow enough to be worth measuring
+	// the metric again. It is reviewed whenever the steps have doubled since.
+	firstReview = 64
+	// maxRestarts bounds the fresh starts of a descent that is stuck.
+	maxRestarts = 8
+	// vanished is the share of its greatest slope at which a variable has none left,
+	// even if its curvature has gone too, as on a plateau or at the minimum of x⁴.
+	vanished = 1e-18
+	// stuckAllowance multiplies the tolerance of an entry that no step can improve
+	// and whose residual is within the tolerance as written.
+	stuckAllowance = 1000
+)
 
 // A descent is the search for a minimum with exact gradients.
 type descent struct {
@@ -16,40 +33,76 @@ type descent struct {
 	move      Step
 	tolerance float64
 
+	method   preconditionable // nil if the method's steps are in the units of x
+	metric   []float64        // that the steps are taken in; nil for the identity
+	restarts int
+
 	at, lowest *Point
-	residual   float64
-	moved      float64 // length of the last step
+	previous   []float64 // x before the last step
+	residuals  []float64 // x − P(x − ∇f)
+	residual   float64   // the largest of them
+	steepest   []float64 // the largest magnitude that each has had
 	stuck      bool
 	converged  bool
 	progress   patience
 
-	first struct{ size, value, residual float64 }
-	// The last measured curvature spares a new measurement at points that it already rules out.
-	curvature float64
-	probe     *Point
-	work      []float64
+	gauge      *gauge
+	measuredAt int // the step at which the gauge last probed, or −1
+	first      struct{ size, value float64 }
 }
 
-func newDescent(f Objective, x []float64, s *Settings) (*descent, error) {
+// newDescent begins at x. The gauge may have followed earlier descents to there.
+func newDescent(f Objective, x []float64, s *Settings, g *gauge) (*descent, error) {
 	at, move, err := begin(f, x, s)
 	if err != nil {
 		return nil, err
 	}
 	n := len(x)
 	d := &descent{
-		f: f, set: shapeOf(s.Set), move: move, tolerance: s.Tolerance,
-		at: at, lowest: newPoint(n), probe: newPoint(n), work: make([]float64, n),
-		curvature: math.Inf(1), progress: newPatience(100),
+		f: f, set: shapeOf(s.Set), move: move, tolerance: s.Tolerance, method: asPreconditionable(s.Method),
+		at: at, lowest: newPoint(n), previous: slices.Clone(x), residuals: make([]float64, n), steepest: make([]float64, n),
+		progress: newPatience(idleSteps), gauge: g, measuredAt: -1,
 	}
 	d.lowest.copyFrom(at)
-	d.residual = d.stepLength(at, 1)
-	d.first.size, d.first.value, d.first.residual = size(x), at.Value, d.residual
-	return d, nil
+	d.first.size, d.first.value = size(x), at.Value
+	d.observe()
+	if d.residual == 0 {
+		return d, nil
+	}
+	if metric := d.gauge.metricIfBadlyScaled(d.gradient, x, at.Grad); metric != nil {
+		err = d.adopt(metric, holdNone)
+	}
+	return d, err
 }
 
-// stepLength returns ‖x − P(x − t∇f)‖∞.
-func (d *descent) stepLength(p *Point, t float64) float64 {
-	return normInf(gradientMap(d.work, d.set, p.X, t, p.Grad))
+func holdNone(int) bool { return false }
+
+func (d *descent) gradient(dst, x []float64) error {
+	_, err := d.f(dst, x)
+	return err
+}
+
+// adopt begins the method afresh in a metric, if it is one that can use it.
+func (d *descent) adopt(metric []float64, held func(i int) bool) error {
+	if d.metric = metric; d.method == nil {
+		return nil
+	}
+	move, err := precondition(d.method, d.f, d.set, d.at.X, metric, held)
+	if err == nil {
+		d.move = move
+	}
+	return err
+}
+
+// observe takes stock of a new iterate.
+func (d *descent) observe() {
+	d.residual = normInf(gradientMap(d.residuals, d.set, d.at.X, 1, d.at.Grad))
+	for i, r := range d.residuals {
+		if a := math.Abs(r); a > d.steepest[i] {
+			d.steepest[i] = a
+		}
+	}
+	d.gauge.visit(d.at.X)
 }
 
 func (d *descent) current() Progress {
@@ -57,74 +110,135 @@ func (d *descent) current() Progress {
 }
 
 func (d *descent) step() error {
-	copy(d.work, d.at.X)
+	copy(d.previous, d.at.X)
 	err := d.move(d.at)
-	d.moved = distanceInf(d.work, d.at.X)
-	if err = finiteOr(finiteOr(err, d.at.Grad), []float64{d.at.Value, d.moved}); err != nil {
+	moved := distanceInf(d.previous, d.at.X)
+	if err = finiteOr(finiteOr(err, d.at.Grad), []float64{d.at.Value, moved}); err != nil {
 		d.at.copyFrom(d.lowest)
 	}
-	d.residual = d.stepLength(d.at, 1)
+	d.observe()
 	lower := d.at.Value < d.lowest.Value
 	if d.at.Value <= d.lowest.Value {
 		d.lowest.copyFrom(d.at)
 	}
-	if d.stuck = err != nil || d.moved == 0 || d.progress.exhausted(d.residual, lower); d.stuck {
+	if err == nil && moved > 0 && !d.progress.exhausted(d.residual, lower) {
+		return d.reviewMetric()
+	}
+	if d.stuck = !d.restart(); d.stuck {
 		return cmp.Or(err, errNoProgress)
 	}
 	return nil
+}
+
+// reviewMetric changes the metric of a slow descent if the curvatures have moved far from it.
+func (d *descent) reviewMetric() error {
+	steps := d.progress.steps
+	if due := steps >= firstReview && steps&(steps-1) == 0; !due || d.method == nil {
+		return nil
+	}
+	if d.metric == nil {
+		if metric := d.gauge.metricIfBadlyScaled(d.gradient, d.at.X, d.at.Grad); metric != nil {
+			return d.adopt(metric, holdNone)
+		}
+		return nil
+	}
+	metric := d.gauge.measureMetric(d.gradient, d.at.X, d.at.Grad)
+	if drift := ratio(floats.DivTo(make([]float64, len(metric)), metric, d.metric)); drift > math.Sqrt(badScaling) {
+		return d.adopt(metric, holdNone)
+	}
+	return nil
+}
+
+// restart gives a stuck descent a new metric, and reports whether it has done so. Every
+// other time it holds the variables that have converged, since the rounding errors of a
+// huge part of the objective hide the progress of the rest from a line search.
+func (d *descent) restart() bool {
+	if d.method == nil || d.restarts == maxRestarts || d.measure(d.tolerance) <= d.tolerance {
+		return false
+	}
+	d.restarts++
+	d.progress.idle, d.progress.record = 0, math.Inf(1)
+	held := func(i int) bool { return d.restarts%2 == 0 && d.gauge.errors[i] <= d.tolerance }
+	return d.adopt(d.gauge.measureMetric(d.gradient, d.at.X, d.at.Grad), held) == nil
 }
 
 func (d *descent) verdict(last bool) Status {
 	if size(d.at.X) > farAway*d.first.size || d.at.Value < -1e100*max(1, math.Abs(d.first.value)) {
 		return Diverged
 	}
-	// In a flat valley the residual is small long before x has settled,
-	// and the slower the descent has been, the more such steps remain.
-	remaining := d.moved * max(1, float64(d.progress.steps)/5)
-	moving := remaining > 100*d.tolerance*size(d.at.X) && d.residual > 1e-4*d.tolerance
-	if d.converged = (last || !moving) && d.stationary(d.tolerance); d.converged {
+	tolerance := d.tolerance
+	if !last && d.residual <= tolerance && d.moving() {
+		tolerance *= 1e-4
+	}
+	if d.converged = d.stationary(tolerance); d.converged {
 		return Converged
 	}
 	return running
 }
 
-// stationary applies the tests that Minimize documents.
-func (d *descent) stationary(tolerance float64) bool {
-	length := size(d.at.X)
-	switch {
-	case d.residual*length <= min(tolerance, 1e-18*min(1, d.first.residual)):
-		return true // The gradient has vanished, even if the curvature has with it.
-	case d.stuck && d.residual <= tolerance:
-		tolerance *= 1000
-	case d.stuck:
-	case d.residual > tolerance || d.distance() > 10*tolerance*length:
-		return false
-	}
-	d.measureCurvature()
-	return d.distance() <= tolerance*length
-}
-
-// distance estimates how far the stationary point is, as the gradient step of length 1/L.
-func (d *descent) distance() float64 {
-	return d.stepLength(d.at, 1/max(d.curvature, normInf(d.at.Grad)/size(d.at.X), 1e-300))
-}
-
-// measureCurvature compares gradients across a step long enough that
-// neither rounding nor a kink passes for great curvature.
-func (d *descent) measureCurvature() {
-	d.curvature = 0
-	length := size(d.at.X)
-	direction := gradientMap(d.work, d.set, d.at.X, length/max(normInf(d.at.Grad), 1e-300), d.at.Grad)
-	if !normalize(direction) {
-		return
-	}
-	for _, h := range []float64{-1e-3, 1e-3, -1e-5, 1e-5} {
-		advance(d.probe.X, d.set, d.at.X, h*length, direction)
-		if moved := distance2(d.probe.X, d.at.X); moved > 1e-6*length && d.probe.evaluate(d.f) == nil {
-			d.curvature = distance2(d.probe.Grad, d.at.Grad) / moved
-			return
+// moving reports whether some variable has far to go. In a flat valley the residual is small
+// long before x has settled, and the slower the descent has been, the more such steps remain.
+func (d *descent) moving() bool {
+	remaining := max(1, float64(d.progress.steps)/5)
+	for i, size := range d.gauge.resize(d.at.X, d.stuck) {
+		if remaining*math.Abs(d.at.X[i]-d.previous[i]) > 100*d.tolerance*size {
+			return true
 		}
 	}
+	return false
+}
+
+// stationary applies the tests that Minimize documents.
+func (d *descent) stationary(tolerance float64) bool {
+	if d.residual == 0 {
+		return true
+	}
+	if d.stuck {
+		return d.measure(tolerance) <= tolerance
+	}
+	if d.residual > max(tolerance, d.tolerance) {
+		return false
+	}
+	// Recent sensitivities spare a new measurement at points that they already rule out.
+	if recent := d.measuredAt >= 0 && d.progress.steps-d.measuredAt <= 10+d.measuredAt/10; recent {
+		if d.gauge.resize(d.at.X, false); d.largestError() > 2*tolerance {
+			return false
+		}
+	}
+	return d.measure(tolerance) <= tolerance
+}
+
+// measure probes the sensitivities anew, until the largest error is within the tolerance
+// or further probes are unlikely to bring it there, and returns that error.
+func (d *descent) measure(tolerance float64) float64 {
+	d.measuredAt = d.progress.steps
+	d.gauge.shareUnits(d.metric == nil)
+	d.gauge.resize(d.at.X, d.stuck)
+	clear(d.gauge.sensitivity)
+	largest := d.largestError()
+	for probes := 0; probes < maxProbes && largest > tolerance; probes++ {
+		before := largest
+		d.gauge.probe(d.gradient, d.at.X, d.at.Grad)
+		if largest = d.largestError(); largest == before && probes > 0 && !d.stuck {
+			break
+		}
+	}
+	return largest
+}
+
+// largestError judges the iterate by the gauge, with the allowances that a minimiser makes.
+func (d *descent) largestError() float64 {
+	d.gauge.judge(d.at.X, d.at.Grad)
+	for i, r := range d.residuals {
+		slope := math.Abs(r) * max(1, math.Abs(d.at.X[i]))
+		switch {
+		case r != 0 && slope <= vanished*min(1, d.steepest[i]):
+			d.gauge.errors[i] = 0
+		case d.stuck && math.Abs(r) <= d.tolerance:
+			d.gauge.errors[i] /= stuckAllowance
+		}
+	}
+	return normInf(d.gauge.errors)
 }
 
 func (d *descent) best() *Result {
@@ -132,25 +246,6 @@ func (d *descent) best() *Result {
 	if d.converged {
 		p = d.at
 	}
-	return &Result{X: slices.Clone(p.X), Value: p.Value, Residual: d.stepLength(p, 1)}
-}
-
-// patience notices when a search has stopped making progress.
-type patience struct {
-	record      float64 // the lowest residual so far
-	steps, idle int
-	allowed     int
-}
-
-func newPatience(allowed int) patience { return patience{record: math.Inf(1), allowed: allowed} }
-
-// exhausted records a step, which made progress if it was otherwise better or set a record.
-// Long searches are slow ones, so the allowance grows with the steps taken.
-func (p *patience) exhausted(residual float64, better bool) bool {
-	p.steps++
-	p.idle++
-	if better || residual < 0.999*p.record {
-		p.record, p.idle = min(p.record, residual), 0
-	}
-	return p.idle > p.allowed+p.steps/3
+	residual := normInf(gradientMap(make([]float64, len(p.X)), d.set, p.X, 1, p.Grad))
+	return &Result{X: slices.Clone(p.X), Value: p.Value, Residual: residual}
 }

@@ -41,10 +41,10 @@ const (
 //
 //	x = P(x − F(x) − Jg(x)ᵀλ)   and   min(λ, −g(x)) = 0,
 //
-// where P projects onto the set. It has converged when both hold to Tolerance, as
-// written and also in the units of x, so that scaling a game down does not fake
-// convergence. Where rounding stops all progress, it is enough that they hold in
-// the units of x to a thousandth of the tolerance, and relative to the scale of F.
+// where P projects onto the set. An equality has g(x) = 0 and a multiplier of either sign.
+// It has converged when every entry of both holds to Tolerance, as written and also in its own
+// units, as for [Minimize]: neither scaling a game down nor a huge player fakes convergence.
+// Where rounding stops all progress, it is enough that each holds in its own units.
 //
 // These conditions are sufficient for an equilibrium if each player's problem is
 // convex. Otherwise [Gains] tells whether it is a local one. A start at which

@@ -28,7 +28,7 @@ type extragradient struct {
 }
 
 func newExtragradient(d *driver, game Game, x []float64) (*extragradient, error) {
-	const vectors = 20 // of the length of (x, ν)
+	const vectors = 28 // of the length of (x, ν)
 	if err := limit.CheckMemory("solvers: Extragradient", 8*vectors*float64(len(x)+game.Constraints.count())); err != nil {
 		return nil, err
 	}
@@ -52,18 +52,52 @@ func newExtragradient(d *driver, game Game, x []float64) (*extragradient, error)
 
 // rescale chooses the metric from random differences around the iterate.
 func (s *extragradient) rescale() error {
-	x, length := s.x(), size(s.x())
+	x, constraints := s.x(), s.game.Constraints
+	g := s.constraintValues()
+	metric := s.gauge.metricIfBadlyScaled(s.forces, x, s.at.t[:s.n])
+	s.badlyScaled = metric != nil
+	s.measureSensitivities(g)
 	s.measureStiffness()
 	fill(s.weights, s.stiffness)
-	s.slopes = s.game.Constraints.slopes(s.set, x, floats.ScaleTo(s.work[:s.m], -1, s.at.t[s.n:]))
-	for j, slope := range s.slopes {
-		s.weights[s.n+j] = slope * slope / (s.penalty * s.stiffness)
+	s.slopes = constraints.slopes(s.set, x, g)
+	slopes, stiffness := s.slopes, s.stiffness
+	if s.badlyScaled {
+		copy(s.weights, metric)
+		slopes, stiffness = constraints.slopesIn(metric, s.set, x, g, s.gauge.sizes), 1
+	}
+	for j, slope := range slopes {
+		s.weights[s.n+j] = slope * slope / (s.penalty * stiffness)
 		// A far start winds the multipliers up, and on a slack constraint they unwind only linearly.
-		if slack := s.at.t[s.n+j]; slack > 0.1*slope*length {
+		if slack := -g[j]; slack > 0.1*s.slopes[j]*size(x) && !constraints.isEquality(j) {
 			s.point[s.n+j] = 0
 		}
 	}
 	return s.moveTo(s.point)
+}
+
+func (s *extragradient) constraintValues() []float64 {
+	return floats.ScaleTo(make([]float64, s.m), -1, s.at.t[s.n:])
+}
+
+// forces writes F + Jgᵀλ at x, with the iterate's multipliers.
+func (s *extragradient) forces(dst, x []float64) error {
+	copy(s.trial.w, s.at.w)
+	copy(s.trial.w, x)
+	err := s.evaluate(s.trial)
+	copy(dst, s.trial.t)
+	return err
+}
+
+// measureSensitivities probes the gauge around the iterate, where the constraints have the values g.
+func (s *extragradient) measureSensitivities(g []float64) {
+	s.gauge.shareUnits(!s.badlyScaled)
+	sizes := s.gauge.resize(s.x(), s.stuck)
+	clear(s.gauge.sensitivity)
+	for range maxProbes {
+		s.gauge.probe(s.forces, s.x(), s.at.t[:s.n])
+	}
+	s.countForces()
+	s.variations = s.game.Constraints.variations(s.set, s.x(), g, sizes)
 }
 
 func (s *extragradient) measureStiffness() {
@@ -90,11 +124,17 @@ func (s *extragradient) operator(dst []float64, st *state, point []float64) erro
 		return err
 	}
 	for j := s.n; j < len(point); j++ {
-		st.w[j] = max(0, point[j]-st.t[j]/s.weights[j])
+		st.w[j] = s.game.Constraints.positivePart(j-s.n, point[j]-st.t[j]/s.weights[j])
 		dst[j] = point[j] - st.w[j]
 	}
 	err := s.addForces(st, st.w[s.n:])
 	floats.DivTo(dst[:s.n], st.t[:s.n], s.weights[:s.n])
+	// The rounding errors of a huge player would hide the others from the step rule.
+	for i := 0; i < s.n && s.badlyScaled; i++ {
+		if s.gauge.atRoundoff(i, st.t[i]) {
+			dst[i] = 0
+		}
+	}
 	return finiteOr(err, dst)
 }
 
@@ -123,7 +163,8 @@ func (s *extragradient) step() error {
 	if err == nil && (doubled || stiffened || s.solved()) {
 		err = s.rescale()
 	}
-	if s.stuck = err != nil || s.progress.exhausted(s.distance, false); s.stuck {
+	if s.stuck = err != nil || s.exhausted(); s.stuck {
+		s.measureSensitivities(s.constraintValues()) // The verdict must not rest on those of an earlier point.
 		return cmp.Or(err, errNoProgress)
 	}
 	return nil
@@ -186,12 +227,17 @@ func (s *extragradient) extrapolate() (failure error) {
 		if moved == 0 {
 			break
 		}
-		if s.length*changed > 0.9*moved {
+		lipschitz := changed / moved
+		if s.badlyScaled {
+			// In the metric, a huge player hides a step that is too long for the others.
+			lipschitz = max(lipschitz, s.relativeSeparation(s.next, s.field)/s.relativeSeparation(s.ahead, s.point))
+		}
+		if s.length*lipschitz > 0.9 {
 			continue
 		}
 		s.stepAlong(s.next)
 		if failure = s.moveTo(s.ahead); failure == nil {
-			s.length = min(1.2*s.length, 0.7*moved/changed)
+			s.length = min(1.2*s.length, 0.7/lipschitz)
 			return nil
 		}
 	}
@@ -209,6 +255,25 @@ func (s *extragradient) separation(a, b []float64) float64 {
 	sum := 0.0
 	for i, w := range s.weights {
 		sum += w * (a[i] - b[i]) * (a[i] - b[i])
+	}
+	return math.Sqrt(sum)
+}
+
+// relativeSeparation returns the distance between a and b with each entry in its own
+// units: the step that the field would take if every variable were off by its size.
+func (s *extragradient) relativeSeparation(a, b []float64) float64 {
+	sum := leastSize
+	for i, w := range s.weights {
+		var unit float64
+		if i < s.n {
+			unit = max(s.gauge.sensitivity[i]/w, s.gauge.sizes[i])
+		} else {
+			unit = s.variations[i-s.n] / w
+		}
+		if unit > leastSize {
+			d := (a[i] - b[i]) / unit
+			sum += d * d
+		}
 	}
 	return math.Sqrt(sum)
 }

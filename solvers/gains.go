@@ -59,7 +59,7 @@ type responder struct {
 	game       Game
 	x          []float64
 	from, to   int
-	breach     []float64 // max(0, g(x))
+	breach     []float64 // max(0, g(x)), or g(x) for an equality
 	moved, all []float64 // x with the player's move, and a gradient in all variables
 }
 
@@ -75,14 +75,18 @@ func newResponder(game Game, players []Player, x []float64) (*responder, error) 
 	if err := checkAndProject(shapeOf(game.Set), inside); err != nil {
 		return nil, err
 	}
-	if d := distanceInf(inside, x); d > 1e-6*size(x) {
-		return nil, fmt.Errorf("solvers: x lies %.3g outside the game's set: project it first", d)
+	for i, v := range x {
+		if d := math.Abs(inside[i] - v); d > 1e-6*max(1, math.Abs(v)) {
+			return nil, fmt.Errorf("solvers: x lies %.3g outside the game's set: project it first", d)
+		}
 	}
 	r := &responder{game: game, x: inside, breach: make([]float64, game.Constraints.count()), moved: slices.Clone(inside), all: make([]float64, len(x))}
 	if err := game.Constraints.values(r.breach, inside); err != nil {
 		return nil, fmt.Errorf("solvers: %w", err)
 	}
-	shapeOf(NonNegative).project(r.breach)
+	for j, g := range r.breach {
+		r.breach[j] = game.Constraints.positivePart(j, g)
+	}
 	return r, nil
 }
 
@@ -103,9 +107,10 @@ func (r *responder) gain(ctx context.Context, player Player, direction []float64
 	if err := finiteOr(err, []float64{before}); err != nil {
 		return 0, err
 	}
+	floats.Mul(direction, perturbationSizes(cost, shapeOf(set), own, before))
 	var failures []error
-	for _, h := range []float64{1e-3, -1e-3} {
-		start := floats.AddScaledTo(make([]float64, len(own)), own, h*size(own), direction)
+	for _, h := range []float64{probeLength, -probeLength} {
+		start := floats.AddScaledTo(make([]float64, len(own)), own, h, direction)
 		best, err := Minimize(ctx, cost, start, &Settings{Set: set, Constraints: r.constraints(), Tolerance: 1e-8, MaxIterations: 2000})
 		switch {
 		case ctx.Err() != nil:
@@ -128,6 +133,25 @@ func (r *responder) gain(ctx context.Context, player Player, direction []float64
 	return gain, shortfall
 }
 
+// perturbationSizes returns a size for each of a player's variables, whose cost is value at x:
+// |x_i|, or if that is less the move that changes the cost by about 1 + |value|, up to 1.
+func perturbationSizes(cost Objective, set shape, x []float64, value float64) []float64 {
+	gradient := func(dst, x []float64) error {
+		_, err := cost(dst, x)
+		return finiteOr(err, dst)
+	}
+	sizes, grad := slices.Repeat([]float64{1}, len(x)), make([]float64, len(x))
+	if gradient(grad, x) == nil {
+		for i, curvature := range newGauge(set, x).measureMetric(gradient, x, grad) {
+			sizes[i] = min(1, math.Sqrt((1+math.Abs(value))/curvature))
+		}
+	}
+	for i, v := range x {
+		sizes[i] = max(sizes[i], math.Abs(v))
+	}
+	return sizes
+}
+
 // indifferent reports whether a cost has one slope at x and nearby, and that is zero but for the
 // error in the others' actions, as for a player of a bilinear game.
 func indifferent(cost Objective, x, nearby []float64) bool {
@@ -144,7 +168,9 @@ func (r *responder) windfall(response *Result) float64 {
 	if r.constraints().values(excess, response.X) != nil {
 		return 0
 	}
-	shapeOf(NonNegative).project(excess)
+	for j, g := range excess {
+		excess[j] = r.game.Constraints.positivePart(j, g)
+	}
 	return floats.Dot(response.Multipliers, excess)
 }
 
@@ -180,7 +206,7 @@ func (r *responder) constraints() *Constraints {
 		return nil
 	}
 	return &Constraints{
-		Count: shared.Count,
+		Count: shared.Count, Equalities: shared.Equalities,
 		Values: func(dst, own []float64) error {
 			err := shared.Values(dst, r.with(own))
 			floats.Sub(dst, r.breach)

@@ -17,6 +17,10 @@ func (m GradientDescent) searchesLine() bool { return m.Step == 0 }
 
 // Begin implements [Method].
 func (m GradientDescent) Begin(f Objective, set Set, n int) (Step, error) {
+	return m.begin(f, set, n, 0)
+}
+
+func (m GradientDescent) begin(f Objective, set Set, n int, length float64) (Step, error) {
 	if err := checkMethod("GradientDescent has Step", m.Step, set, n); err != nil {
 		return nil, err
 	}
@@ -27,7 +31,7 @@ func (m GradientDescent) Begin(f Objective, set Set, n int) (Step, error) {
 			return backOff(p, trial, f, shapeOf(set), floats.ScaleTo(direction, -m.Step, p.Grad))
 		}, nil
 	}
-	line, t := newLineSearch(f, set, n), 0.0
+	line, t := newLineSearch(f, set, n), length
 	return func(p *Point) (err error) {
 		t, err = line.gradientStep(p, direction, cmp.Or(1.25*t, firstLength(p)))
 		return err

@@ -12,18 +12,19 @@ import (
 type vectorFunc = func(dst, x []float64) error
 
 // differentiate sets dst to the Jacobian of f at x: the given one, or else an estimate.
-func differentiate(dst *mat.Dense, given, f vectorFunc, set shape, x []float64) error {
+func (s *newton) differentiate(dst *mat.Dense, given, f vectorFunc) error {
+	x := s.x()
 	dst.Zero()
 	if data := dst.RawMatrix().Data; given != nil && finiteOr(given(data, x), data) == nil {
 		return nil
 	}
-	return differences(dst, f, set, x)
+	return differences(dst, f, s.set, x, s.unit)
 }
 
 // differences estimates the Jacobian of f without leaving the set. Column j of
 // dst first holds f(P(x + he_j)) − f(P(x − he_j)), and is then related to the
 // displacement between those two points.
-func differences(dst *mat.Dense, f vectorFunc, set shape, x []float64) error {
+func differences(dst *mat.Dense, f vectorFunc, set shape, x []float64, unit func(j int) float64) error {
 	rows, n := dst.Dims()
 	here, ahead, behind := make([]float64, rows), make([]float64, rows), make([]float64, rows)
 	if err := f(here, x); err != nil {
@@ -40,7 +41,7 @@ func differences(dst *mat.Dense, f vectorFunc, set shape, x []float64) error {
 	}
 	moves := mat.NewDense(n, n, nil)
 	for j := range n {
-		h := 1e-6 * max(math.Abs(x[j]), 1e-2)
+		h := 1e-6 * max(math.Abs(x[j]), 1e-2*unit(j))
 		move := sample(ahead, j, h)
 		floats.Sub(move, sample(behind, j, -h))
 		floats.Sub(ahead, behind)
@@ -49,7 +50,7 @@ func differences(dst *mat.Dense, f vectorFunc, set shape, x []float64) error {
 	}
 	eachFactor(set, 0, n, func(s factor, from, to int) {
 		width := to - from
-		if _, isBox := s.(Box); isBox {
+		if isBox(s) {
 			width = 1
 		}
 		for j := from; j < to; j += width {
@@ -78,7 +79,7 @@ func divideByMoves(changes *mat.Dense, moves mat.Matrix) {
 func (s *newton) linearize() error {
 	n, m, x := s.n, s.m, s.x()
 	block := mat.NewDense(n, n, nil)
-	if err := differentiate(block, s.game.Jacobian, s.pseudoGradient, s.set, x); err != nil {
+	if err := s.differentiate(block, s.game.Jacobian, s.pseudoGradient); err != nil {
 		return err
 	}
 	primal := s.jacobian.Slice(0, n, 0, n).(*mat.Dense)
@@ -89,16 +90,58 @@ func (s *newton) linearize() error {
 		if err != nil {
 			return err
 		}
-		if err := s.game.Constraints.hessian(block, s.set, x, s.at.w[n:]); err != nil {
+		if err := s.constraintHessian(block); err != nil {
 			return err
 		}
 		primal.Add(primal, block)
 		s.jacobian.Slice(0, n, n, n+m).(*mat.Dense).Copy(jg.T())
 		s.jacobian.Slice(n, n+m, 0, n).(*mat.Dense).Scale(-1, jg)
 	}
+	s.measureSensitivities()
 	s.equilibrate()
 	s.measure()
 	return nil
+}
+
+// measureSensitivities gives the gauge Σ_j |J_ij|·s_j for each variable and constraint i.
+func (s *newton) measureSensitivities() {
+	s.gauge.visit(s.x())
+	sizes := s.gauge.resize(s.x(), s.distance < roundoff && s.progress.steps > 0)
+	for i := range s.n + s.m {
+		sum := 0.0
+		for j, size := range sizes {
+			sum += math.Abs(s.jacobian.At(i, j)) * size
+		}
+		if i < s.n {
+			s.gauge.sensitivity[i] = sum
+		} else {
+			s.variations[i-s.n] = sum
+		}
+	}
+	s.countForces()
+}
+
+// weighByDiagonal replaces the weights of a badly scaled game. The norm of a row depends on the
+// units of the other variables, whereas J_ii and J_ij·J_ji/J_jj depend only on those of variable i.
+func (s *newton) weighByDiagonal(weights []float64) {
+	diagonal := make([]float64, s.n)
+	for i := range diagonal {
+		diagonal[i] = math.Abs(s.jacobian.At(i, i))
+	}
+	if s.badlyScaled = ratio(diagonal) > badScaling || sizesFarApart(s.x()); !s.badlyScaled {
+		return
+	}
+	for i, weight := range diagonal {
+		for j, other := range diagonal {
+			if other > 0 {
+				weight = max(weight, min(weights[i], math.Abs(s.jacobian.At(i, j)*s.jacobian.At(j, i))/other))
+			}
+		}
+		// Where the diagonal all but vanishes, a step must still be of a finite length.
+		if weight > 0 {
+			weights[i] = max(weight, 1e-3*math.Abs(s.at.f[i])/max(size(s.x()), 1/roundoff))
+		}
+	}
 }
 
 // equilibrate chooses the metric D, and rescales the Jacobian to D^(−1/2) J D^(−1/2).
@@ -118,6 +161,8 @@ func (s *newton) equilibrate() {
 			primal[i] = heaviest
 		}
 	}
+	s.weighByDiagonal(primal)
+	heaviest = slices.Max(primal)
 	levelWeights(primal, s.set)
 	for j := range s.slopes {
 		row := s.jacobian.RawRowView(n + j)[:n]
@@ -151,8 +196,9 @@ func (c *Constraints) jacobian(x []float64) (*mat.Dense, error) {
 	return jg, nil
 }
 
-// hessian sets dst to the Hessian of λᵀg.
-func (c *Constraints) hessian(dst *mat.Dense, set shape, x, lambda []float64) error {
+// constraintHessian sets dst to the Hessian of λᵀg.
+func (s *newton) constraintHessian(dst *mat.Dense) error {
+	c, lambda := s.game.Constraints, s.at.w[s.n:]
 	if normInf(lambda) == 0 {
 		dst.Zero()
 		return nil
@@ -161,5 +207,5 @@ func (c *Constraints) hessian(dst *mat.Dense, set shape, x, lambda []float64) er
 	if c.Hessian != nil {
 		given = func(dst, x []float64) error { return c.Hessian(dst, x, lambda) }
 	}
-	return differentiate(dst, given, func(dst, x []float64) error { return c.gradient(dst, x, lambda) }, set, x)
+	return s.differentiate(dst, given, func(dst, x []float64) error { return c.gradient(dst, x, lambda) })
 }

@@ -25,14 +25,19 @@ type kkt struct {
 	slopes    []float64 // ‖∇g‖
 	stiffness float64   // the scale of ∂F/∂x
 
-	residual  float64
-	distance  float64 // the residual in the units of x, over the size of x
-	violation float64 // the least violation of the constraints so far, in the same units
-	closest   *Result
-	startSize float64
-	progress  patience
-	stuck     bool
-	work      []float64
+	gauge       *gauge
+	variations  []float64 // of each constraint, when every variable moves by its size
+	badlyScaled bool
+
+	residual   float64
+	distance   float64 // the residual in the units of x, over the size of x
+	violation  float64 // the least violation of the constraints so far, in the same units
+	leastError float64 // the least that largestError has been
+	closest    *Result
+	startSize  float64
+	progress   patience
+	stuck      bool
+	work       []float64
 }
 
 // A state is a point w with T(w) and F(x).
@@ -47,10 +52,11 @@ func newKKT(d *driver, game Game, x []float64) (*kkt, error) {
 	k := &kkt{
 		driver: d, game: game, n: n, m: m, set: shapeOf(game.Set), joint: shapeOf(game.Set), rng: newRand(d.Seed),
 		at: newState(n, m), trial: newState(n, m), weights: make([]float64, n+m), work: make([]float64, n+m),
-		violation: math.Inf(1), startSize: size(x),
+		violation: math.Inf(1), leastError: math.Inf(1), startSize: size(x),
+		gauge: newGauge(shapeOf(game.Set), x), variations: make([]float64, m),
 	}
 	if m > 0 {
-		k.joint = Product{{n, game.Set}, {m, NonNegative}}
+		k.joint = Product{{n, game.Set}, {m, game.Constraints.multiplierSet()}}
 	}
 	copy(k.at.w, x)
 	if err := k.evaluate(k.at); err != nil && k.perturb() != nil {
@@ -105,13 +111,24 @@ func (k *kkt) perturb() (err error) {
 				direction[i] = math.Abs(v)
 			}
 		}
-		advance(k.trial.w[:k.n], k.set, k.x(), 1e-3*size(k.x()), direction)
+		for i, v := range k.x() {
+			direction[i] *= max(math.Abs(v), k.unit(i))
+		}
+		advance(k.trial.w[:k.n], k.set, k.x(), probeLength, direction)
 		if err = k.evaluate(k.trial); err == nil {
 			k.at, k.trial = k.trial, k.at
 			break
 		}
 	}
 	return err
+}
+
+// unit returns the length by which to move variable i where it is near zero.
+func (k *kkt) unit(i int) float64 {
+	if extent := k.gauge.extent[i]; k.badlyScaled && extent > 0 {
+		return min(1, extent)
+	}
+	return 1
 }
 
 // scaledMap returns w − P(w − T/D), in scratch space.
@@ -130,11 +147,12 @@ func (k *kkt) distanceOf(s *state, scratch []float64) float64 {
 
 // measure takes stock of a new iterate.
 func (k *kkt) measure() {
+	k.gauge.visit(k.x())
 	k.distance = k.distanceOf(k.at, k.trial.t)
 	k.residual = normInf(gradientMap(k.work, k.joint, k.at.w, 1, k.at.t))
 	violation := 0.0
 	for j, slope := range k.slopes {
-		violation = max(violation, -k.at.t[k.n+j]/slope)
+		violation = max(violation, math.Abs(k.game.Constraints.positivePart(j, -k.at.t[k.n+j]))/slope)
 	}
 	k.violation = min(k.violation, violation/size(k.x()))
 	if k.closest == nil || k.residual < k.closest.Residual {
@@ -156,14 +174,65 @@ func (k *kkt) keep() {
 func (k *kkt) solved() bool {
 	tolerance := k.driver.Tolerance
 	if k.residual <= tolerance && k.distance <= tolerance {
-		return true
+		return k.largestError() <= tolerance
 	}
-	if !k.stuck || k.distance > tolerance/1000 {
+	if !k.stuck {
+		return false
+	}
+	if largest := k.largestError(); largest > tolerance || min(largest, k.distance) > tolerance/1000 {
 		return false
 	}
 	// Multipliers that grow without bound shrink the distance, but leave the forces unbalanced.
 	unbalanced := normInf(gradientMap(k.work[:k.n], k.set, k.x(), 1, k.at.t[:k.n]))
 	return unbalanced <= tolerance*max(normInf(k.at.f), k.stiffness*size(k.x()))
+}
+
+// largestError judges each variable and each constraint in its own units, and returns the worst.
+// A constraint must hold, and unless it is tight its multiplier must exert no force that matters.
+func (k *kkt) largestError() float64 {
+	x, constraints := k.x(), k.game.Constraints
+	k.gauge.resize(x, k.stuck)
+	largest, forces := 0.0, k.at.t[:k.n]
+	var slackMultipliers []float64
+	for j, variation := range k.variations {
+		g, multiplier := -k.at.t[k.n+j], k.at.w[k.n+j]
+		variation = max(variation, leastSize)
+		largest = max(largest, math.Abs(constraints.positivePart(j, g))/variation)
+		if slack := -g > k.driver.Tolerance*variation; slack && multiplier > 0 {
+			if slackMultipliers == nil {
+				slackMultipliers = make([]float64, k.m)
+			}
+			slackMultipliers[j] = multiplier
+		}
+	}
+	if slackMultipliers != nil {
+		pull := make([]float64, k.n)
+		if constraints.gradient(pull, x, slackMultipliers) != nil {
+			return math.Inf(1)
+		}
+		forces = floats.SubTo(pull, forces, pull)
+	}
+	return max(largest, k.gauge.judge(x, forces))
+}
+
+// countForces raises each sensitivity to the player's own force, which constraints may balance.
+func (k *kkt) countForces() {
+	for i, f := range k.at.f {
+		k.gauge.sensitivity[i] = max(k.gauge.sensitivity[i], math.Abs(f))
+	}
+}
+
+// exhausted records a step, and reports whether the search has stopped making progress. The
+// distance is that of the largest variables, so once it is small the others are watched too.
+func (k *kkt) exhausted() bool {
+	better := false
+	if k.distance <= k.driver.Tolerance {
+		largest := k.largestError()
+		if better = largest < 0.999*k.leastError; better {
+			k.leastError = largest
+		}
+	}
+	return k.progress.exhausted(k.distance, better)
 }
 
 func (k *kkt) current() Progress { return Progress{X: k.x(), Residual: k.residual} }

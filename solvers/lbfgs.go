@@ -21,7 +21,9 @@ type LBFGS struct {
 func (LBFGS) searchesLine() bool { return true }
 
 // Begin implements [Method].
-func (m LBFGS) Begin(f Objective, set Set, n int) (Step, error) {
+func (m LBFGS) Begin(f Objective, set Set, n int) (Step, error) { return m.begin(f, set, n, 0) }
+
+func (m LBFGS) begin(f Objective, set Set, n int, length float64) (Step, error) {
 	if err := checkMethod("LBFGS has Memory", float64(m.Memory), set, n); err != nil {
 		return nil, err
 	}
@@ -29,7 +31,7 @@ func (m LBFGS) Begin(f Objective, set Set, n int) (Step, error) {
 	if err := limit.CheckMemory("solvers: LBFGS", 16*(float64(memory)+5)*float64(n)); err != nil {
 		return nil, err
 	}
-	q := &quasiNewton{line: newLineSearch(f, set, n), memory: memory, direction: make([]float64, n)}
+	q := &quasiNewton{line: newLineSearch(f, set, n), memory: memory, length: length, direction: make([]float64, n)}
 	return q.step, nil
 }
 

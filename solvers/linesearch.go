@@ -148,9 +148,20 @@ func (l *lineSearch) judge(p *Point) (outcome, float64) {
 	return acceptable, 0
 }
 
-// withinNoise reports whether a change that the slopes cannot explain is small enough to be error.
+// withinNoise reports whether a change that the slopes cannot explain is small enough to be
+// error. A value may be near zero because large terms cancel, so it is also compared with
+// the size of those terms, which the change in the gradient over the step reveals.
 func (l *lineSearch) withinNoise(p *Point, change float64) bool {
-	return normInf(l.s) <= 1e-4*size(p.X) && change <= 1e-6*max(1, math.Abs(p.Value))
+	const (
+		shortStep  = 1e-4 // relative to each variable
+		valueError = 1e-6 // relative to the value, as an inner solve may leave
+	)
+	var step, terms float64
+	for i, x := range p.X {
+		step = max(step, math.Abs(l.s[i])/max(1, math.Abs(x)))
+		terms += math.Abs((l.trial.Grad[i] - p.Grad[i]) * x)
+	}
+	return step <= shortStep && change <= max(valueError*max(1, math.Abs(p.Value)), roundoff*terms/step)
 }
 
 // derivatives returns the first and second derivatives of the value along

@@ -64,14 +64,18 @@ func (p *Point) evaluate(f Objective) (err error) {
 // An error, NaN or infinity from f is an error at the start; elsewhere the
 // method backs away from it.
 //
-// With P the projection onto the set, a point has converged when
+// Convergence is judged entry by entry. With P the projection onto the set, every entry
+// of r = x − P(x − ∇f) must be within Tolerance, both as written and in its own units:
 //
-//	‖x − P(x − ∇f)‖∞ ≤ Tolerance   and   ‖x − P(x − ∇f/L)‖∞ ≤ Tolerance·max(1, ‖x‖∞),
+//	|r_i| ≤ Tolerance   and   |r_i| ≤ Tolerance·Σ_j |∂²f/∂x_i∂x_j|·s_j.
 //
-// where L is the curvature measured along the gradient, so that scaling f down
-// does not fake convergence. Where rounding stops all progress, either test is
-// enough, the first if the second holds to a thousand times the tolerance.
-// With constraints, f is the Lagrangian and |min(λ, −g)| is within tolerance too.
+// The size s_j is |x_j|, but no less than the largest |x_j| of the run, up to 1, and the sum
+// is estimated by differences. So neither scaling f down nor a huge variable fakes
+// convergence. Where rounding stops all progress the second test is enough, and
+// an entry that passes the first may miss the second by a factor of a thousand.
+// With constraints, f is the Lagrangian, and each of |min(λ, −g)| and |h| is within tolerance too.
+//
+// LBFGS, and GradientDescent with no Step, rescale the variables of a badly scaled problem.
 //
 // A sampled solve averages the latter half of its iterates, and has converged when
 // no coordinate of their mean projected gradient differs from zero at the 1% level.
@@ -96,7 +100,7 @@ func Minimize(ctx context.Context, f Objective, start []float64, settings *Setti
 		case s.Constraints.count() > 0:
 			return newLagrangian(f, x, s)
 		}
-		return newDescent(f, x, s)
+		return newDescent(f, x, s, newGauge(shapeOf(s.Set), x))
 	})
 }
 

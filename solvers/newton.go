@@ -84,11 +84,12 @@ func (s *newton) step() error {
 		return s.refine()
 	}
 	err := s.dampedStep()
-	if s.stuck = s.distance < 16*epsilon || err != nil; s.solved() {
+	atRoundoff := s.distance < 16*epsilon || s.badlyScaled && s.largestError() < 16*epsilon
+	if s.stuck = atRoundoff || err != nil; s.solved() {
 		return nil // Rounding keeps the residual of a large-scale game above the tolerance.
 	}
 	s.stuck = false
-	lost := err != nil || s.progress.exhausted(s.distance, false)
+	lost := err != nil || s.exhausted()
 	switch {
 	case s.wary && (lost || size(s.x()) > 1e6*s.startSize && !s.stable(0)):
 		return s.settleForUnstable()
@@ -123,8 +124,7 @@ func (s *newton) accept() error {
 // misses the nonlinear proximal equation, relative to the proximal term or the residual.
 func (s *newton) tryStep() (mismatch float64, err error) {
 	residual := s.scaledMap(s.at, s.trial.t)
-	floats.Mul(residual, s.units)
-	before := max(norm2(residual), 1e-300)
+	before := max(s.scaledNorm(residual), 1e-300)
 
 	floats.DivTo(s.constant, s.at.t, s.units)
 	z := s.gradientTarget(1 / (1 + s.damping))
@@ -154,8 +154,19 @@ func (s *newton) proximalResidual() float64 {
 		field[i] = s.trial.t[i]/s.weights[i] + s.damping*(w-s.at.w[i])
 	}
 	residual := gradientMap(s.work, s.joint, s.trial.w, 1/(1+s.damping), field)
+	return (1 + s.damping) * s.scaledNorm(residual)
+}
+
+// scaledNorm returns the norm of a residual in the metric D, and overwrites it. In a badly scaled
+// game it leaves out entries at rounding level, since those of a huge player would hide all others.
+func (s *newton) scaledNorm(residual []float64) float64 {
+	for i := 0; i < s.n && s.badlyScaled; i++ {
+		if s.gauge.atRoundoff(i, residual[i]*s.weights[i]) {
+			residual[i] = 0
+		}
+	}
 	floats.Mul(residual, s.units)
-	return (1 + s.damping) * norm2(residual)
+	return norm2(residual)
 }
 
 // refine steps on from a solution with less damping, and stays there if that is no better.

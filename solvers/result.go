@@ -12,9 +12,9 @@ var ErrNotConverged = errors.New("not converged")
 type Result struct {
 	X           []float64
 	Value       float64   // the objective or its Score at X; zero for a game
-	Multipliers []float64 // λ ≥ 0, one for each constraint
+	Multipliers []float64 // one for each constraint: λ ≥ 0, and then ν of either sign for the equalities
 	// Residual is the KKT residual: the largest magnitude in x − P(x − ∇f − Jgᵀλ)
-	// and min(λ, −g), where P projects onto the set.
+	// and min(λ, −g) and h, where P projects onto the set.
 	Residual float64
 	Status   Status
 

@@ -104,7 +104,7 @@ func (p Product) blocks() []Block { return p }
 // In a diagonal metric so levelled, the nearest point of s is the Euclidean one.
 func levelWeights(weights []float64, s shape) {
 	eachFactor(s, 0, len(weights), func(s factor, from, to int) {
-		if _, isBox := s.(Box); !isBox {
+		if !isBox(s) {
 			fill(weights[from:to], slices.Max(weights[from:to]))
 		}
 	})

@@ -45,7 +45,7 @@ func (s *newton) playJacobian() *mat.Dense {
 	for j := n; j < len(z); j++ {
 		normal := s.jacobian.RawRowView(j)[:n]
 		for i, v := range normal {
-			if z[j] > 0 && v != 0 {
+			if active := z[j] > 0 || s.game.Constraints.isEquality(j-n); active && v != 0 {
 				floats.AddScaled(k.RawRowView(i), v/flat, normal)
 			}
 		}
