@@ -157,7 +157,12 @@ func (j gameJob) solve(ctx context.Context, start []float64, o *options) (*resul
 	}
 	s, err := standingAt(withPenalty(g, noPenalty), game.Route(o.route), e.X)
 	if err != nil {
-		return nil, errors.Join(solveErr, err)
+		o.warnUndescribed(err)
+		return &result{fields: solvedGame(e), text: func(w io.Writer) {
+			printStatus(w, j.Name, &e.Result)
+			fmt.Fprintf(w, "actions\t%s\n", numbers(e.X))
+			printCertificate(w, e)
+		}}, solveErr
 	}
 	e.Value = s.value
 	figures := equilibriumFigures(g, game.Route(o.route), watch, e)

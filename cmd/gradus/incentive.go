@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -59,22 +60,21 @@ func (j incentiveJob) solve(ctx context.Context, start []float64, o *options) (*
 	if best == nil {
 		return nil, solveErr
 	}
+	undescribed := &result{fields: solved(best), text: func(w io.Writer) {
+		printStatus(w, j.Name, best)
+		j.printPayments(w, best.X)
+		fmt.Fprintf(w, "\nJ\t%.6f\n", best.Value)
+	}}
 	if ctx.Err() != nil && time.Since(began) > time.Duration(best.Evaluations)*grace/30 {
 		// Evaluations are too slow to describe the point before an interrupted command must end.
-		return &result{fields: solved(best), text: func(w io.Writer) {
-			printStatus(w, j.Name, best)
-			j.printPayments(w, best.X)
-			fmt.Fprintf(w, "\nJ\t%.6f\n", best.Value)
-		}}, solveErr
+		return undescribed, solveErr
 	}
 	// Another seed, so that a sampled solve is described on sequences that it has not seen.
 	before, err := j.Incentive.Evaluate(make([]float64, len(start)), incentive.Autodiff, ^o.seed)
-	if err != nil {
-		return nil, err
-	}
-	after, err := j.Incentive.Evaluate(best.X, incentive.Autodiff, ^o.seed)
-	if err != nil {
-		return nil, err
+	after, errAfter := j.Incentive.Evaluate(best.X, incentive.Autodiff, ^o.seed)
+	if err := cmp.Or(err, errAfter); err != nil {
+		o.warnUndescribed(err)
+		return undescribed, solveErr
 	}
 	best.Value = after.Value
 	fields := slices.Concat(solved(best), j.describe(after), record{{"entropy_before", before.Entropy}})

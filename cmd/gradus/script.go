@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 
 	"gonum.org/v1/gonum/floats"
@@ -163,18 +164,49 @@ func (j scriptJob) details(x []float64) (fields record, err error) {
 		}
 		fields = append(fields, field{"costs", costs})
 	}
-	constraints, err := graphfunc.Constraints(j.X, j.Constraints)
-	if constraints == nil {
-		return fields, err
+	for _, group := range j.constraintGroups() {
+		constraints, err := graphfunc.Constraints(j.X, group.exprs)
+		if err != nil {
+			return fields, err
+		}
+		if constraints != nil {
+			values := make([]float64, constraints.Count)
+			fields = append(fields, field{group.name, values})
+			if err := constraints.Values(values, x); err != nil {
+				return fields, err
+			}
+		}
 	}
-	values := make([]float64, constraints.Count)
-	return append(fields, field{"constraints", values}), constraints.Values(values, x)
+	return fields, nil
+}
+
+// A constraintGroup is what one entry point of the script requires of x.
+type constraintGroup struct {
+	name  string
+	exprs []*graph.Expr
+}
+
+func (j scriptJob) constraintGroups() []constraintGroup {
+	return []constraintGroup{{"constraints", j.Constraints}, {"equalities", j.Equalities}}
+}
+
+// takeEqualityMultipliers moves the multipliers of the equalities from a result to a field of their own.
+func (j scriptJob) takeEqualityMultipliers(r *solvers.Result) record {
+	all, first := r.Multipliers, len(r.Multipliers)
+	for _, h := range j.Equalities {
+		first -= h.Size()
+	}
+	if first == len(all) {
+		return nil
+	}
+	r.Multipliers = all[:first]
+	return record{{"equality_multipliers", all[first:]}}
 }
 
 func printVectors(w io.Writer, fields record) {
 	for _, f := range fields {
 		if values, ok := f.value.([]float64); ok {
-			fmt.Fprintf(w, "%s\t%s\n", f.key, numbers(values))
+			fmt.Fprintf(w, "%s\t%s\n", strings.ReplaceAll(f.key, "_", " "), numbers(values))
 		}
 	}
 }
@@ -192,7 +224,7 @@ func (j scriptJob) solve(ctx context.Context, start []float64, o *options) (*res
 	if err != nil {
 		return nil, err
 	}
-	if settings.Constraints, err = graphfunc.Constraints(j.X, j.Constraints); err != nil {
+	if settings.Constraints, err = graphfunc.Constraints(j.X, j.Constraints, j.Equalities...); err != nil {
 		return nil, err
 	}
 	settings.Set = j.Bounds
@@ -201,6 +233,8 @@ func (j scriptJob) solve(ctx context.Context, start []float64, o *options) (*res
 		return nil, solveErr
 	}
 	details, err := j.details(best.X)
+	o.warnUndescribed(err)
+	details = append(details, j.takeEqualityMultipliers(best)...)
 	return &result{
 		fields:  append(solved(best), details...),
 		figures: func(page *report.Page) error { watch.convergence(page, best, "objective"); return nil },
@@ -212,7 +246,7 @@ func (j scriptJob) solve(ctx context.Context, start []float64, o *options) (*res
 				fmt.Fprintf(w, "multipliers\t%s\n", numbers(best.Multipliers))
 			}
 		},
-	}, cmp.Or(solveErr, err)
+	}, solveErr
 }
 
 func (j scriptJob) solveGame(ctx context.Context, start []float64, route string, settings *solvers.Settings, watch *watch) (*result, error) {
@@ -224,9 +258,11 @@ func (j scriptJob) solveGame(ctx context.Context, start []float64, route string,
 		return nil, solveErr
 	}
 	details, err := j.details(e.X)
+	j.options.warnUndescribed(err)
 	if err == nil {
 		e.Value = floats.Sum(details[0].value.([]float64))
 	}
+	details = append(details, j.takeEqualityMultipliers(&e.Result)...)
 	return &result{
 		fields:  append(solvedGame(e), details...),
 		figures: func(page *report.Page) error { watch.convergence(page, &e.Result, ""); return nil },
@@ -236,5 +272,5 @@ func (j scriptJob) solveGame(ctx context.Context, start []float64, route string,
 			printVectors(w, details)
 			printCertificate(w, e)
 		},
-	}, cmp.Or(solveErr, err)
+	}, solveErr
 }

@@ -105,8 +105,10 @@ func (j scriptJob) check(ctx context.Context, x, claimed []float64, o *options) 
 		autodiff.Verdict, autodiff.Reason = gradcheck.Pass, ""
 		autodiff.Note = "finite differences are too noisy to confirm it, but it agrees with your gradient"
 	}
-	if err := c.constraints(); err != nil {
-		return nil, err
+	for _, group := range j.constraintGroups() {
+		if err := c.constraints(group); err != nil {
+			return nil, err
+		}
 	}
 	if j.Game != nil && c.fault == nil {
 		c.noteSymmetry(j.Game.Symmetry(x))
@@ -214,10 +216,10 @@ func (c *scriptCheck) noteNearby(ctx context.Context) {
 	}
 }
 
-// constraints judges autodiff's Jacobian of the constraints. The user claims nothing about it, so
+// constraints judges autodiff's Jacobian of some constraints. The user claims nothing about it, so
 // where x is special, as zero is for a norm, a point nearby serves as well.
-func (c *scriptCheck) constraints() error {
-	g, err := graphfunc.Constraints(c.job.X, c.job.Constraints)
+func (c *scriptCheck) constraints(group constraintGroup) error {
+	g, err := graphfunc.Constraints(c.job.X, group.exprs)
 	if g == nil {
 		return err
 	}
@@ -243,6 +245,6 @@ func (c *scriptCheck) constraints() error {
 		}
 	}
 	report.Routes = []string{"autodiff", "finite"}
-	c.add("constraints", report)
+	c.add(group.name, report)
 	return err
 }

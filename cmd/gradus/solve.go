@@ -114,6 +114,14 @@ func solved(best *solvers.Result) record {
 	return fields
 }
 
+// warnUndescribed reports a failure to add details to the point that a solve found. It is
+// no error, since the point stands and the exit code must follow the solve's status.
+func (o *options) warnUndescribed(err error) {
+	if err != nil {
+		fmt.Fprintln(o.stderr, "gradus: warning: the result lacks some details:", err)
+	}
+}
+
 // printStatus writes the line that opens the text of every solve.
 func printStatus(w io.Writer, name string, best *solvers.Result) {
 	fmt.Fprintf(w, "%s: %v (residual %.1e; %d steps, %d evaluations in all)\n\n",

@@ -4,6 +4,7 @@ package graphfunc
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/ops"
@@ -70,13 +71,14 @@ func Jacobian(y, x *graph.Expr, others ...*graph.Expr) (func(dst []float64, at .
 }
 
 // Constraints compiles the requirement that every element of the expressions, which depend
-// on the variable x alone, be at most zero. It returns nil if there are none. The Hessian
-// is left out where an op has no second derivative, and solvers then take differences.
-func Constraints(x *graph.Expr, exprs []*graph.Expr) (*solvers.Constraints, error) {
-	if len(exprs) == 0 {
+// on the variable x alone, be at most zero, and every element of the equalities be zero. It returns
+// nil if there are none. The Hessian is left out where an op has no second derivative,
+// and solvers then take differences.
+func Constraints(x *graph.Expr, exprs []*graph.Expr, equalities ...*graph.Expr) (*solvers.Constraints, error) {
+	if len(exprs)+len(equalities) == 0 {
 		return nil, nil
 	}
-	g := Flatten(exprs)
+	g := Flatten(slices.Concat(exprs, equalities))
 	if g.Err() != nil || g.Size() == 0 {
 		return nil, g.Err()
 	}
@@ -94,6 +96,9 @@ func Constraints(x *graph.Expr, exprs []*graph.Expr) (*solvers.Constraints, erro
 		Count:    g.Size(),
 		Values:   func(dst, x []float64) error { return values(dst, x) },
 		Gradient: func(dst, x, lambda []float64) error { return gradient(dst, x, lambda) },
+	}
+	for _, h := range equalities {
+		c.Equalities += h.Size()
 	}
 	if hessian, err := Jacobian(weighted, x, lambda); err == nil {
 		c.Hessian = func(dst, x, lambda []float64) error { return hessian(dst, x, lambda) }

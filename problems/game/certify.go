@@ -1,10 +1,13 @@
 package game
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"slices"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/gradus-go/gradus/problems/game/internal/response"
 	"github.com/gradus-go/gradus/solvers"
@@ -14,15 +17,19 @@ import (
 type Equilibrium struct {
 	solvers.Result
 
-	// Gains holds what each player could gain by a local best response while the others
-	// keep still. It is nil if the first-order conditions were not met. A point at which
-	// some gain exceeds 10⁻⁶·(1 + |the player's payoff| + the largest multiplier) is
-	// no equilibrium, and has the status Stalled.
+	// Gains holds what each player could gain by a local best response while the others keep
+	// still. It is nil if the first-order conditions were not met, or if the responses could not
+	// be finished, and the status is then not Converged. A point at which some gain exceeds
+	// 10⁻⁶ of what that player has at stake is no equilibrium, and has the status Stalled.
 	Gains []float64
 }
 
-// certify completes the result of a solver with the gains at its point.
-func certify(result *solvers.Result, err error, gains func(x []float64) (gains, payoffs []float64, err error)) (*Equilibrium, error) {
+// negligible is the share of a player's stake that it may gain at an equilibrium.
+const negligible = 1e-6
+
+// certify completes the result of a solver with the gains at its point. The status stays
+// Converged only if the error is nil. Player i owns sizes[i] variables.
+func certify(result *solvers.Result, err error, conditions solvers.Game, sizes []int, gainsAt func(x []float64) (gains, payoffs []float64, err error)) (*Equilibrium, error) {
 	if result == nil {
 		return nil, err
 	}
@@ -30,20 +37,58 @@ func certify(result *solvers.Result, err error, gains func(x []float64) (gains, 
 	if err != nil {
 		return e, err
 	}
-	var payoffs []float64
-	e.Gains, payoffs, err = gains(e.X)
-	price := slices.Max(append([]float64{0}, e.Multipliers...))
-	for i, gain := range e.Gains {
-		if gain > 1e-6*(1+math.Abs(payoffs[i])+price) {
-			e.Status = solvers.Stalled
-			return e, fmt.Errorf("%w: the first-order conditions hold, but player %d can still gain %.3g: "+
-				"its problem is not convex here, so try another start", solvers.ErrNotConverged, i, gain)
+	gains, payoffs, err := gainsAt(e.X)
+	// The gain of an unfinished response is a lower bound: it can refute, but not certify.
+	if len(gains) > 0 {
+		for i, stake := range stakes(conditions, sizes, result, payoffs) {
+			if gains[i] > negligible*stake {
+				e.Status, e.Gains = solvers.Stalled, gains
+				return e, fmt.Errorf("%w: the first-order conditions hold, but player %d can still gain %.3g: "+
+					"its problem is not convex here, so try another start", solvers.ErrNotConverged, i, gains[i])
+			}
 		}
 	}
-	if err != nil {
+	switch {
+	case err == nil:
+		e.Gains = gains
+		return e, nil
+	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+		e.Status = solvers.Canceled
 		return e, fmt.Errorf("certifying the equilibrium: %w", err)
+	case !errors.Is(err, solvers.ErrNotConverged):
+		err = fmt.Errorf("%w: %w", solvers.ErrNotConverged, err)
 	}
-	return e, nil
+	e.Status = solvers.Stalled
+	return e, fmt.Errorf("the first-order conditions hold, but certifying the equilibrium failed: %w", err)
+}
+
+// stakes returns the scale of each player's payoff, on which no other player's units bear. It
+// is the sum of the payoff's magnitude, the price that constraints put on the player's
+// variables, and the change in the payoff as they move by their size, up to 1.
+func stakes(conditions solvers.Game, sizes []int, at *solvers.Result, payoffs []float64) []float64 {
+	const step = 1e-3
+	n, rng := len(at.X), rand.New(rand.NewPCG(1, 2))
+	here, there, near := make([]float64, n), make([]float64, n), make([]float64, n)
+	for i, v := range at.X {
+		near[i] = v + step*max(1, math.Abs(v))*(0.5+rng.Float64())
+	}
+	measured := conditions.Gradient(here, at.X) == nil &&
+		(conditions.Set == nil || conditions.Set.Project(near) == nil) && conditions.Gradient(there, near) == nil
+	price := floats.Norm(at.Multipliers, math.Inf(1))
+	stakes, first := make([]float64, len(sizes)), 0
+	for player, size := range sizes {
+		var force, change float64
+		for i := first; i < first+size; i++ {
+			force = max(force, math.Abs(here[i]))
+			change += max(math.Abs(here[i]), math.Abs(there[i]-here[i])/step) * max(1, math.Abs(at.X[i]))
+		}
+		if !measured {
+			change = 1
+		}
+		stakes[player] = math.Abs(payoffs[player]) + min(price, force) + min(1, change)
+		first += size
+	}
+	return stakes
 }
 
 // gains returns what each agent's best response would add to its payoff at x, and those

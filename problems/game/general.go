@@ -29,6 +29,8 @@ type General struct {
 	Constraints func(x *graph.Expr) []*graph.Expr
 	// Lower and Upper bound x. Each is nil, one number for all variables, or one for each.
 	Lower, Upper []float64
+	// Equalities, if not nil, returns expressions of which every element must be zero. All players share them.
+	Equalities func(x *graph.Expr) []*graph.Expr
 }
 
 // Expected returns the Cost of a belief-dependent game (eq. 3): player i minimises the

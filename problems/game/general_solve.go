@@ -3,12 +3,13 @@ package game
 import (
 	"context"
 
+	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/internal/graphfunc"
 	"github.com/gradus-go/gradus/solvers"
 )
 
 // Solve finds a variational equilibrium from start, or from zero if that is nil, and
-// certifies it. The multipliers follow the elements of the constraints.
+// certifies it. The multipliers follow the elements of the constraints, then of the equalities.
 // A solve that falls short returns its best point with the error.
 func (g *General) Solve(ctx context.Context, start []float64, settings *solvers.Settings) (*Equilibrium, error) {
 	c, err := g.build()
@@ -26,7 +27,9 @@ func (g *General) Solve(ctx context.Context, start []float64, settings *solvers.
 		return nil, err
 	}
 	result, err := solvers.Equilibrium(ctx, conditions, start, settings)
-	return certify(result, err, func(x []float64) (gains, costs []float64, err error) { return c.gains(ctx, conditions, x) })
+	return certify(result, err, conditions, g.Players, func(x []float64) (gains, costs []float64, err error) {
+		return c.gains(ctx, conditions, x)
+	})
 }
 
 // gains returns what each player's best response would save it at x, and its cost there.
@@ -62,8 +65,13 @@ func (g *General) conditions(c *costGraph) (conditions solvers.Game, err error) 
 	if jacobian, err := graphfunc.Jacobian(field, c.x); err == nil {
 		conditions.Jacobian = func(dst, x []float64) error { return jacobian(dst, x) }
 	}
+	var inequalities, equalities []*graph.Expr
 	if g.Constraints != nil {
-		conditions.Constraints, err = graphfunc.Constraints(c.x, g.Constraints(c.x))
+		inequalities = g.Constraints(c.x)
 	}
+	if g.Equalities != nil {
+		equalities = g.Equalities(c.x)
+	}
+	conditions.Constraints, err = graphfunc.Constraints(c.x, inequalities, equalities...)
 	return conditions, err
 }

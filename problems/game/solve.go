@@ -45,7 +45,7 @@ func (g *Game) Solve(ctx context.Context, start []float64, route Route, settings
 	} else {
 		result, err = solvers.Equilibrium(ctx, conditions, start, settings)
 	}
-	return certify(result, err, t.gains)
+	return certify(result, err, conditions, slices.Repeat([]int{g.Stage.Dim}, g.Stage.Network.Agents()), t.gains)
 }
 
 // newtonLimit is the most variables for which Newton's dense Jacobians pay.

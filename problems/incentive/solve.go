@@ -3,6 +3,7 @@ package incentive
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
 
 	"github.com/gradus-go/gradus/solvers"
@@ -64,9 +65,13 @@ func (p *Problem) Solve(ctx context.Context, start []float64, route Route, setti
 	if !s.Sampled || ctx.Err() != nil {
 		return best, err
 	}
-	var scoreErr error
-	best.Value, scoreErr = mean(score, best.X, s.Seed^finalSeed)
-	return best, cmp.Or(err, scoreErr)
+	value, scoreErr := mean(score, best.X, s.Seed^finalSeed)
+	if scoreErr == nil {
+		best.Value = value
+	} else if err == nil {
+		best.Status, err = solvers.Stalled, fmt.Errorf("%w: J fails on a fresh sample at the best point: %w", solvers.ErrNotConverged, scoreErr)
+	}
+	return best, err
 }
 
 // mean averages J over the first few draws of a seed.

@@ -30,6 +30,7 @@ type Script struct {
 	Objective   *graph.Expr   // to minimise; it has no axes
 	Game        *game.General // with the bounds and the constraints
 	Constraints []*graph.Expr // every element must be at most zero
+	Equalities  []*graph.Expr // every element must be zero
 
 	// Gradient is the script's own derivation of the gradient, or of a game's pseudo-gradient, if it gives one.
 	Gradient *graph.Expr
@@ -68,7 +69,7 @@ func (src source) decodeScript(overrides []string) (*Script, error) {
 		return nil, err
 	}
 	r := scriptReader{&Script{Constants: file.Numbers()}, file}
-	for _, read := range []func() error{r.kind, r.start, r.bounds, r.objective, r.constraints, r.costs, r.gradient, r.terms} {
+	for _, read := range []func() error{r.refuseIgnored, r.kind, r.start, r.bounds, r.objective, r.constraints, r.equalities, r.costs, r.gradient, r.terms} {
 		if err := read(); err != nil {
 			return nil, err
 		}
@@ -190,6 +191,17 @@ func (r scriptReader) constraints() error {
 	return err
 }
 
+func (r scriptReader) equalities() error {
+	if !r.file.IsEntryPoint("equalities") {
+		return nil
+	}
+	parts, err := r.file.CallParts("equalities", r.x())
+	for _, part := range parts {
+		r.Equalities = append(r.Equalities, part.Value)
+	}
+	return err
+}
+
 // costs completes a game. The script runs once, and its graphs are moved onto each x that the game asks about.
 func (r scriptReader) costs() error {
 	if r.Game == nil {
@@ -199,12 +211,13 @@ func (r scriptReader) costs() error {
 	for i := 0; i < len(costs) && err == nil; i++ {
 		costs[i], err = oneNumber(r.file, "cost", costs[i])
 	}
-	variable, constraints := r.X, r.Constraints
+	variable, constraints, equalities := r.X, r.Constraints, r.Equalities
 	onto := func(x *graph.Expr, exprs ...*graph.Expr) []*graph.Expr {
 		return graph.Substitute(exprs, []*graph.Expr{variable}, []*graph.Expr{ops.Reshape(x, variable.Shape()...)})
 	}
 	r.Game.Lower, r.Game.Upper = r.Bounds.Lower, r.Bounds.Upper
 	r.Game.Constraints = func(x *graph.Expr) []*graph.Expr { return onto(x, constraints...) }
+	r.Game.Equalities = func(x *graph.Expr) []*graph.Expr { return onto(x, equalities...) }
 	r.Game.Cost = func(i int, x *graph.Expr) *graph.Expr {
 		if i < 0 || i >= len(costs) {
 			return graph.Errorf("there is no player %d", i)
