@@ -45,18 +45,7 @@ func sizesFarApart(x []float64) bool { return ratio(sizesFromOne(x)) > math.Sqrt
 // metricIfBadlyScaled returns the metric at x, where the gradient is grad, or nil if
 // the variables are alike in scale. Most such problems cost it one evaluation.
 func (g *gauge) metricIfBadlyScaled(gradient vectorFunc, x, grad []float64) []float64 {
-	if len(x) == 1 {
-		return nil
-	}
-	sizes, near, rough := sizesFromOne(x), make([]float64, len(x)), make([]float64, len(x))
-	displace(near, g.set, x, probeLength, sizes, newRand(0))
-	failed := gradient(rough, near) != nil
-	for i, size := range sizes {
-		rough[i] = max(math.Abs(rough[i]-grad[i])/probeLength, math.Abs(grad[i])) / size
-	}
-	// A coupled variable shows only the root of its curvature in this probe.
-	root := math.Sqrt(badScaling)
-	if levelWeights(rough, g.set); !failed && ratio(rough) < root && !sizesFarApart(x) {
+	if len(x) == 1 || !sizesFarApart(x) && g.looksWellScaled(gradient, x, grad) {
 		return nil
 	}
 	metric := g.measureMetric(gradient, x, grad)
@@ -64,6 +53,26 @@ func (g *gauge) metricIfBadlyScaled(gradient vectorFunc, x, grad []float64) []fl
 		return nil
 	}
 	return metric
+}
+
+// looksWellScaled reports whether random moves show all variables to be alike in curvature.
+// Among many variables, the terms of one move cancel for some, so it may take a few.
+func (g *gauge) looksWellScaled(gradient vectorFunc, x, grad []float64) bool {
+	n, sizes, rng := len(x), sizesFromOne(x), newRand(0)
+	near, there, curvatures := make([]float64, n), make([]float64, n), make([]float64, n)
+	for range min(maxProbes, 1+n/10) {
+		if displace(near, g.set, x, probeLength, sizes, rng); gradient(there, near) != nil {
+			return false
+		}
+		for i, size := range sizes {
+			curvatures[i] = max(curvatures[i], math.Abs(there[i]-grad[i])/probeLength/size, math.Abs(grad[i])/size)
+		}
+		// A coupled variable shows only the root of its curvature in such a move.
+		if levelWeights(curvatures, g.set); ratio(curvatures) < math.Sqrt(badScaling) {
+			return true
+		}
+	}
+	return false
 }
 
 // measureMetric estimates each |∂G_i/∂x_i| at x, where the gradient G is grad. So that its
