@@ -180,26 +180,27 @@ func (r scriptReader) objective() (err error) {
 	return err
 }
 
-func (r scriptReader) constraints() error {
-	if !r.file.Has("constraints") {
-		return nil
-	}
-	parts, err := r.file.CallParts("constraints", r.x())
-	for _, part := range parts {
-		r.Constraints = append(r.Constraints, part.Value)
+func (r scriptReader) constraints() (err error) {
+	if r.file.Has("constraints") {
+		r.Constraints, err = r.callForList("constraints")
 	}
 	return err
 }
 
-func (r scriptReader) equalities() error {
-	if !r.file.IsEntryPoint("equalities") {
-		return nil
-	}
-	parts, err := r.file.CallParts("equalities", r.x())
-	for _, part := range parts {
-		r.Equalities = append(r.Equalities, part.Value)
+func (r scriptReader) equalities() (err error) {
+	if r.file.IsEntryPoint("equalities") {
+		r.Equalities, err = r.callForList("equalities")
 	}
 	return err
+}
+
+// callForList calls a function of x that gives one expression or several.
+func (r scriptReader) callForList(name string) (exprs []*graph.Expr, err error) {
+	parts, err := r.file.CallParts(name, r.x())
+	for _, part := range parts {
+		exprs = append(exprs, part.Value)
+	}
+	return exprs, err
 }
 
 // costs completes a game. The script runs once, and its graphs are moved onto each x that the game asks about.
