@@ -18,8 +18,10 @@ import (
 // s·actions + a of the transitions P is the distribution of the next state; one whose sum is within
 // 0.001 of 1 is rescaled. A reward of −∞ forbids its action.
 //
-// Each run solves from zero to a residual of 1e-10, relative once values exceed 1, or gives an error
-// with a method Residual() float64. A gradient costs one linear solve.
+// Each run solves from zero until every state's residual is within 1e-10 of the terms in its own
+// equation, or gives an error with a method Residual() float64. So a huge reward in one state costs
+// the others no accuracy. A gradient costs one linear solve, which is judged likewise. Where Q is so
+// large beside τ that rounding may spoil the gradient, a warning with the size goes to [log/slog].
 func SoftBellman(transitions *Sparse, rewards *graph.Expr, discount, temperature float64) *graph.Expr {
 	if bad := failed(rewards); bad != nil {
 		return bad
@@ -92,7 +94,28 @@ func (b softBellman) Kernel([]graph.Shape) graph.Kernel {
 // VJP applies (I − γPΠ)⁻ᵀ, where Π averages over softmax(Q/τ).
 func (b softBellman) VJP(g, q *graph.Expr, _ []*graph.Expr, _ []bool) []*graph.Expr {
 	policy := Softmax(Div(q, graph.Scalar(b.temperature)), 1)
-	return []*graph.Expr{graph.Apply(resolvent{b.dynamics, true}, policy, g)}
+	return []*graph.Expr{graph.Apply(rewardGradient{resolvent{b.dynamics, true}, b.temperature}, policy, g, q)}
+}
+
+// rewardGradient is the adjoint resolvent. It takes Q as well, only to warn of its rounding.
+type rewardGradient struct {
+	resolvent
+	temperature float64
+}
+
+func (r rewardGradient) Kernel([]graph.Shape) graph.Kernel {
+	solver := r.model.NewSolver(r.discount)
+	return func(u []float64, args [][]float64) error {
+		if err := solver.Adjoint(u, args[0], args[1]); err != nil {
+			return err
+		}
+		solver.WarnOfRounding(args[2], u, r.temperature)
+		return nil
+	}
+}
+
+func (r rewardGradient) VJP(g, u *graph.Expr, args []*graph.Expr, wanted []bool) []*graph.Expr {
+	return append(r.resolvent.VJP(g, u, args, wanted), zerosLike(args[2]))
 }
 
 // resolvent takes a policy and g, and solves u = g + γPΠu or its adjoint u = g + γΠᵀPᵀu.

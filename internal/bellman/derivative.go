@@ -1,20 +1,24 @@
 package bellman
 
-import "github.com/gradus-go/gradus/internal/kernel"
+import (
+	"math"
+
+	"github.com/gradus-go/gradus/internal/kernel"
+)
 
 // Tangent solves dst = g + γPΠ·dst, where (Πu)(s) = Σₐ policy(s,a)·u(s,a).
 // At the softmax policy, dst is the change in Q for a change g in R.
-// The residual is at most 1e-10·‖g‖∞, or the rounding of dst if that is more.
+// Each state's equation is solved to 1e-10 of its own terms; see solveEntrywise.
 func (s *Solver) Tangent(dst, policy, g []float64) error {
 	if !s.load(policy, g) {
 		return fillNaN(dst)
 	}
 	// u = Π·dst satisfies (I − γΠP)u = Πg.
-	for i := range s.linear.b {
-		s.linear.b[i] = kernel.Dot(s.row(s.policy, i), s.row(s.given, i))
+	for i := range s.rightSide {
+		s.rightSide[i] = kernel.Dot(s.row(s.policy, i), s.row(s.given, i))
 	}
-	err := s.respond(&s.forward, "tangent of the soft Bellman equation")
-	s.lookAhead(s.linear.x)
+	err := s.solveEntrywise(&s.forward, "tangent of the soft Bellman equation")
+	s.lookAhead(s.x)
 	s.scatter(dst, s.q)
 	return err
 }
@@ -27,7 +31,7 @@ func (s *Solver) Adjoint(dst, policy, g []float64) error {
 		return fillNaN(dst)
 	}
 	// w = Pᵀ·dst satisfies (I − γΠP)ᵀw = Pᵀg.
-	b, p := s.linear.b, &s.p
+	b, p := s.rightSide, &s.p
 	clear(b)
 	for row, weight := range s.given {
 		if weight == 0 {
@@ -37,8 +41,8 @@ func (s *Solver) Adjoint(dst, policy, g []float64) error {
 			b[p.Index[k]] += weight * p.Values[k]
 		}
 	}
-	err := s.respond(&s.backward, "adjoint of the soft Bellman equation")
-	for i, w := range s.linear.x {
+	err := s.solveEntrywise(&s.backward, "adjoint of the soft Bellman equation")
+	for i, w := range s.x {
 		out, policy, g := s.row(dst, int(s.order[i])), s.row(s.policy, i), s.row(s.given, i)
 		for a := range out {
 			out[a] = g[a] + s.discount*w*policy[a]
@@ -54,13 +58,61 @@ func (s *Solver) load(policy, g []float64) bool {
 	return kernel.Finite(policy) && kernel.Finite(g)
 }
 
-// respond solves the linear system on p. An error may be 1/(1−γ) times its
-// residual, so it aims that much below the tolerance.
-func (s *Solver) respond(p *pattern, equation string) error {
+// solveEntrywise sets s.x to the solution of Ax = s.rightSide, where A = I − γC
+// and C has the pattern p, by iterative refinement.
+//
+// The linear solver works in one norm, so it resolves only the largest entries.
+// Each round therefore drops the residuals that pass their own test and solves
+// for the rest, which reaches the entries of the next smaller scale.
+func (s *Solver) solveEntrywise(p *pattern, equation string) error {
+	// A round gains about ten digits, and float64 spans some six hundred.
+	const maxRounds = 100
+
 	s.prepare(p)
-	enough := tolerance * kernel.MaxAbs(s.given)
-	if residual, ok := s.linear.solve(enough*(1-s.discount), enough); !ok {
-		return &ConvergenceError{equation, residual, s.discount}
+	clear(s.x)
+	copy(s.linear.b, s.rightSide)
+	unit, size := leastNonzero(s.rightSide), kernel.MaxAbs(s.rightSide)
+	enough := tolerance * size
+	for range maxRounds {
+		// An error may be 1/(1−γ) times its residual, so aim that much lower.
+		if residual, ok := s.linear.solve(enough*(1-s.discount), enough); !ok {
+			return &ConvergenceError{equation, residual, s.discount}
+		}
+		kernel.Axpy(s.x, 1, s.linear.x)
+		if !kernel.Finite(s.x) {
+			return nil // the answer overflows, and shows it
+		}
+		allowed := s.dropSolved(unit)
+		if math.IsInf(allowed, 1) {
+			return nil
+		}
+		enough = max(allowed/2, tolerance*kernel.MaxAbs(s.linear.b))
 	}
-	return nil
+	return &ConvergenceError{equation, kernel.MaxAbs(s.linear.b), s.discount}
+}
+
+// dropSolved sets the linear solver's right side to the residual b − Ax, with
+// zero for each entry that passes the componentwise test of Oettli and Prager,
+//
+//	|b − Ax| ≤ tolerance·(1−γ)·(|b| + |A||x|).
+//
+// It allows no less than rounding, and no less than tolerance·unit, so that a
+// solution which decays with distance need not be followed to the last state.
+// It returns the least allowance that an entry missed, or +Inf if none did.
+func (s *Solver) dropSolved(unit float64) (leastMissed float64) {
+	residuals, magnitude := s.linear.b, s.total
+	s.linear.residual(residuals, s.rightSide, s.x)
+	kernel.Map(kernel.Abs, magnitude, s.x, nil, nil)
+	s.linear.absProduct(s.size, magnitude)
+	relative := max(tolerance*(1-s.discount), s.linear.roundoff())
+	leastMissed = math.Inf(1)
+	for i, r := range residuals {
+		allowed := max(relative*(math.Abs(s.rightSide[i])+s.size[i]), tolerance*unit)
+		if math.Abs(r) <= allowed {
+			residuals[i] = 0
+		} else {
+			leastMissed = min(leastMissed, allowed)
+		}
+	}
+	return leastMissed
 }

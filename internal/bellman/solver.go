@@ -7,8 +7,18 @@ import (
 	"github.com/gradus-go/gradus/internal/kernel"
 )
 
-// tolerance is the relative residual that every solve must reach.
-const tolerance = 1e-10
+// A residual is judged against the size of the terms in its own equation.
+const (
+	tolerance = 1e-10 // what every solve must reach
+
+	// A sum of a few terms is good to roundoff, so a smaller residual means
+	// nothing. A sum of thousands may be no better than worstRoundoff.
+	roundoff      = 16 * epsilon
+	worstRoundoff = 1024 * epsilon
+
+	// polishSteps is how often Newton's method tries to get from worstRoundoff to roundoff.
+	polishSteps = 3
+)
 
 // ConvergenceError reports a solve that missed its tolerance.
 type ConvergenceError struct {
@@ -35,7 +45,12 @@ type Solver struct {
 
 	q, given, policy []float64 // by state and action
 	value, total     []float64 // by state
+	size             []float64 // by state: the size of the terms in its equation
+	rightSide, x     []float64 // by state: those of a derivative's linear system
+	sizeAhead        []float64 // by state and action: P|V|
 	moves            []float64 // the entries of ΠP, then a zero
+
+	warned float64 // the largest error that WarnOfRounding has reported
 }
 
 // NewSolver returns a solver for a discount γ in [0, 1).
@@ -45,13 +60,14 @@ func (m *Model) NewSolver(discount float64) *Solver {
 		Model: m, discount: discount, linear: newLinear(m, discount),
 		q: make([]float64, pairs), given: make([]float64, pairs), policy: make([]float64, pairs),
 		value: make([]float64, m.states), total: make([]float64, m.states),
-		moves: make([]float64, len(m.chain.Index)+1),
+		size: make([]float64, m.states), rightSide: make([]float64, m.states), x: make([]float64, m.states),
+		sizeAhead: make([]float64, pairs), moves: make([]float64, len(m.chain.Index)+1),
 	}
 }
 
 // Solve sets q to the solution of the soft Bellman equation at a temperature
-// τ > 0. A reward of −∞ forbids its action. The residual in V is at most
-// 1e-10·max(1, ‖V‖∞), and as a rule near rounding.
+// τ > 0. A reward of −∞ forbids its action. Each state's residual is at most
+// 1e-10 of the terms in its own equation, and as a rule near their rounding.
 //
 // The method is soft policy iteration from V = 0, which is Newton's method on
 // TV − V = 0 for the Bellman operator T. Its steps are solved roughly at first,
@@ -60,27 +76,33 @@ func (m *Model) NewSolver(discount float64) *Solver {
 func (s *Solver) Solve(q, reward []float64, temperature float64) error {
 	s.gather(s.given, reward)
 	clear(s.value)
-	previous, accuracy := 0.0, math.Inf(1)
-	for left, polish := steps(s.discount), 4; ; left-- {
+	previous, accuracy, polished := 0.0, math.Inf(1), 0
+	for left := steps(s.discount); ; left-- {
 		residual := s.improve(temperature)
 		if math.IsNaN(residual) || math.IsInf(residual, 0) {
 			return fillNaN(q)
 		}
+		// A state that fails by the size of the largest fails by its own, so
+		// the states need to be judged one by one only near the end.
 		size := kernel.MaxAbs(s.value)
-		goal := 16 * epsilon * size
-		met := residual <= tolerance*max(1, size)
-		if residual <= 1024*epsilon*(size+temperature) {
-			polish-- // rounding may keep the goal out of reach
+		relative := residual / (size + temperature)
+		if relative <= tolerance {
+			relative, size = s.judgeStates(temperature)
+			residual = kernel.MaxAbs(s.linear.b)
 		}
-		if met && (residual <= goal || polish <= 0 || left <= 0) {
+		if relative <= worstRoundoff {
+			polished++
+		}
+		atRoundoff := relative <= roundoff || relative <= worstRoundoff && polished > polishSteps
+		if atRoundoff || left <= 0 {
 			s.scatter(q, s.q)
+			if relative > tolerance {
+				return &ConvergenceError{"soft Bellman equation", residual, s.discount}
+			}
 			return nil
 		}
-		if left <= 0 {
-			s.scatter(q, s.q)
-			return &ConvergenceError{"soft Bellman equation", residual, s.discount}
-		}
-		accuracy = max(goal/4, min(accuracy/2, residual*forcing(residual/previous)))
+		finest := roundoff / 4 * size // leaves room for the rounding of the step itself
+		accuracy = max(finest, min(accuracy/2, residual*forcing(residual/previous)))
 		previous = residual
 		s.prepare(&s.forward)
 		if _, ok := s.linear.solve(accuracy, accuracy); !ok {
@@ -91,12 +113,75 @@ func (s *Solver) Solve(q, reward []float64, temperature float64) error {
 	}
 }
 
+// judgeStates follows improve. It returns the largest ratio of a state's
+// residual to the size of its terms, and the least size among unsolved states.
+//
+// It also zeroes the residuals that are mere rounding. That of a huge value
+// would otherwise be all that the next Newton step attends to.
+func (s *Solver) judgeStates(temperature float64) (worst, leastSize float64) {
+	s.measureTerms(temperature)
+	residuals := s.linear.b
+	for i, r := range residuals {
+		if math.Abs(r) > worst*s.size[i] {
+			worst = math.Abs(r) / s.size[i]
+		}
+	}
+	solved := roundoff
+	if worst > worstRoundoff {
+		solved = worstRoundoff
+	}
+	leastSize = math.Inf(1)
+	for i, r := range residuals {
+		if math.Abs(r) <= solved*s.size[i] {
+			residuals[i] = 0
+		} else {
+			leastSize = min(leastSize, s.size[i])
+		}
+	}
+	return worst, leastSize
+}
+
+// measureTerms follows improve. It sets each state's size to the largest of
+// |V|, ΠP|V| and τ. An action that is never taken adds nothing to it.
+//
+// Where one action has all the probability, τ is no term of the equation. The
+// smallest reward then stands in if it is less, so that V = 0 still has a unit.
+func (s *Solver) measureTerms(temperature float64) {
+	kernel.Map(kernel.Abs, s.size, s.value, nil, nil)
+	s.p.MulVec(s.sizeAhead, s.size)
+	greedyUnit := min(temperature, leastNonzero(s.given))
+	for i, logTotal := range s.total {
+		unit, ahead := temperature, 0.0
+		if logTotal == 0 {
+			unit = greedyUnit
+		}
+		for k := i * s.actions; k < (i+1)*s.actions; k++ {
+			ahead += s.policy[k] * s.sizeAhead[k]
+		}
+		s.size[i] = max(s.size[i], ahead, unit)
+	}
+}
+
+// leastNonzero returns the least magnitude in x other than zero, or +Inf. It
+// counts a subnormal number as the least normal one, which has all its digits.
+func leastNonzero(x []float64) float64 {
+	const leastNormal = 0x1p-1022
+	least := math.Inf(1)
+	for _, v := range x {
+		if v = math.Abs(v); v < least && v > 0 {
+			least = v
+		}
+	}
+	return max(least, leastNormal)
+}
+
 // forcing returns the relative accuracy worth asking of a Newton step, given
 // how the last one shrank the residual (the rule of Eisenstat and Walker).
 func forcing(ratio float64) float64 { return min(0.1, ratio*ratio) }
 
 // improve computes Q and the softmax policy from V. It leaves TV − V as the
-// right side of the linear system, and returns its norm.
+// right side of the linear system, and returns its norm. It leaves in s.total
+// the logarithm of Σₐ exp((Q − max Q)/τ).
 func (s *Solver) improve(temperature float64) float64 {
 	s.lookAhead(s.value)
 	top, actions, cold := s.linear.b, s.actions, 1/temperature

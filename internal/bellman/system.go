@@ -160,3 +160,15 @@ func (a *system) residual(dst, b, x []float64) {
 	kernel.Map(kernel.Div, dst, dst, a.inverse, nil)
 	kernel.Axpy(dst, 1, b)
 }
+
+// absProduct sets dst to D(2I + L + U)x. For x ≥ 0 that is the size of the
+// terms that residual adds up, which is |A|x but for a small factor.
+func (a *system) absProduct(dst, x []float64) {
+	kernel.Map(kernel.Mul, dst, x, []float64{2}, nil)
+	a.lower.addProduct(dst, x)
+	a.upper.addProduct(dst, x)
+	kernel.Map(kernel.Div, dst, dst, a.inverse, nil)
+}
+
+// roundoff bounds the relative rounding error of residual in the longest row.
+func (a *system) roundoff() float64 { return roundoff + float64(a.widest)*epsilon }

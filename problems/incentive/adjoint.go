@@ -165,7 +165,11 @@ func (a *adjoint) backward(i int) error {
 	if a.PolicyTemperature != a.Temperature {
 		softmaxRows(f.policy, f.q, a.actions, a.Temperature)
 	}
-	return f.solver.Adjoint(f.grad, f.policy, f.grad)
+	if err := f.solver.Adjoint(f.grad, f.policy, f.grad); err != nil {
+		return err
+	}
+	f.solver.WarnOfRounding(f.q, f.grad, min(a.Temperature, a.PolicyTemperature))
+	return nil
 }
 
 func softmaxRows(dst, q []float64, width int, temperature float64) {

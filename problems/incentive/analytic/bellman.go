@@ -57,29 +57,52 @@ func (a *agent) softValues(q []float64, temperature float64) []float64 {
 	return v
 }
 
-// optimalValues solves eq. 4 down to rounding. It sweeps for as long as that is cheap beside a
-// factorisation, and goes on by Newton's method, which is soft policy iteration.
+// optimalValues solves eq. 4 down to the rounding of each state's own terms. It sweeps for as long as
+// that is cheap beside a factorisation, and goes on by Newton's method, which is soft policy iteration.
 func (a *agent) optimalValues(rewards []float64, temperature float64) ([]float64, error) {
-	const newtonSteps, rounding, stalled = 500, 1e-15, 1e-13
+	const (
+		newtonSteps  = 500   // policy iteration seldom needs more than a few dozen
+		rounding     = 1e-15 // a few units in the last place
+		nearRounding = 1e-13 // what a long sum may be left with
+	)
 	v, residual := make([]float64, a.states), math.Inf(1)
 	for step := range a.states + newtonSteps {
 		q := a.actionValues(rewards, v)
 		change := a.softValues(q, temperature)
 		floats.Sub(change, v)
-		previous := residual
-		residual = floats.Norm(change, math.Inf(1)) / (floats.Norm(v, math.Inf(1)) + temperature)
 		if math.IsNaN(0 * floats.Sum(change)) {
 			return nil, fmt.Errorf("the values of %s overflow: scale the rewards down", a.Name)
 		}
-		if step >= a.states {
-			a.factorize(a.softmaxPolicy(q, temperature)).solve(change)
+		// A state's own size is at most the largest, so the policy is not needed while that test fails.
+		previous, newton := residual, step >= a.states
+		residual = floats.Norm(change, math.Inf(1)) / (floats.Norm(v, math.Inf(1)) + temperature)
+		if newton || residual <= rounding {
+			policy := a.softmaxPolicy(q, temperature)
+			residual = a.relativeResidual(change, v, policy, temperature)
+			if newton {
+				a.factorize(policy).solve(change)
+			}
 		}
 		floats.Add(v, change)
-		if residual <= rounding || step > a.states && residual <= stalled && residual >= previous/2 {
+		stalled := step > a.states && residual <= nearRounding && residual >= previous/2
+		if residual <= rounding || stalled {
 			return v, nil
 		}
 	}
 	return nil, unsolvedError(residual)
+}
+
+// relativeResidual returns the largest ratio of a state's residual to the terms of its own equation,
+// which are |V|, τ and the mean of |V| one step on.
+func (a *agent) relativeResidual(residuals, v, policy []float64, temperature float64) (worst float64) {
+	ahead := make([]float64, a.states)
+	for _, t := range a.Transitions {
+		ahead[t.State] += policy[t.State*a.actions+t.Action] * t.Probability * math.Abs(v[t.Next])
+	}
+	for s, r := range residuals {
+		worst = max(worst, math.Abs(r)/(max(math.Abs(v[s]), ahead[s])+temperature))
+	}
+	return worst
 }
 
 // An unsolvedError is the relative residual of a solve that missed its tolerance.
@@ -134,7 +157,11 @@ func (a *agent) average(policy, table []float64) []float64 {
 	return means
 }
 
-// A system is I − γP_π in LU form. Unlike mat.LU, it skips the zeros that a grid leaves at the ends of its rows.
+// A system is I − γP_π in LU form, with a unit diagonal in U. Unlike mat.LU, it skips the zeros that a
+// grid leaves at the ends of its rows.
+//
+// It comes from factorising the transpose, whose columns are diagonally dominant, so that pivoting
+// exchanges no equations. An exchange would mix a state of huge value into one that never reaches it.
 type system struct {
 	lu         *mat.Dense
 	pivots     []int
@@ -148,9 +175,16 @@ func (a *agent) factorize(policy []float64) *system {
 		s.lu.Set(state, state, 1)
 	}
 	for _, t := range a.Transitions {
-		s.lu.RawRowView(t.State)[t.Next] -= a.Discount * policy[t.State*a.actions+t.Action] * t.Probability
+		s.lu.RawRowView(t.Next)[t.State] -= a.Discount * policy[t.State*a.actions+t.Action] * t.Probability
 	}
 	lapack64.Getrf(s.lu.RawMatrix(), s.pivots) // never singular, since γ < 1
+	for i := range n {
+		for j := range i {
+			below, above := s.lu.At(i, j), s.lu.At(j, i)
+			s.lu.Set(i, j, above)
+			s.lu.Set(j, i, below)
+		}
+	}
 	for k := range n {
 		row, first, end := s.lu.RawRowView(k), 0, n
 		for first < k && row[first] == 0 {
@@ -166,14 +200,14 @@ func (a *agent) factorize(policy []float64) *system {
 
 // solve overwrites b with the solution.
 func (s *system) solve(b []float64) {
-	for k, pivot := range s.pivots {
-		b[k], b[pivot] = b[pivot], b[k]
-	}
 	for k, first := range s.first {
-		b[k] -= floats.Dot(s.lu.RawRowView(k)[first:k], b[first:k])
+		row := s.lu.RawRowView(k)
+		b[k] = (b[k] - floats.Dot(row[first:k], b[first:k])) / row[k]
 	}
 	for k, end := range slices.Backward(s.end) {
-		row := s.lu.RawRowView(k)
-		b[k] = (b[k] - floats.Dot(row[k+1:end], b[k+1:end])) / row[k]
+		b[k] -= floats.Dot(s.lu.RawRowView(k)[k+1:end], b[k+1:end])
+	}
+	for k, pivot := range slices.Backward(s.pivots) {
+		b[k], b[pivot] = b[pivot], b[k]
 	}
 }

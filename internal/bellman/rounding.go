@@ -1,0 +1,56 @@
+package bellman
+
+import (
+	"fmt"
+	"log/slog"
+	"math"
+
+	"github.com/gradus-go/gradus/internal/kernel"
+)
+
+// harmlessError is the relative error of a gradient that passes without a
+// warning. Finite differences could not detect a smaller one.
+const harmlessError = 1e-6
+
+// WarnOfRounding logs a warning if float64 cannot give the gradient accurately.
+// It takes the solution q and the result of Adjoint. A Solver warns again only
+// when the error has grown to another power of ten.
+func (s *Solver) WarnOfRounding(q, adjoint []float64, temperature float64) {
+	ofPolicy, ofSolve := s.policyError(q, adjoint, temperature), roundoff/(1-s.discount)
+	estimate := max(ofPolicy, ofSolve)
+	if !(estimate > max(harmlessError, s.warned)) {
+		return
+	}
+	s.warned = math.Pow(10, math.Ceil(math.Log10(estimate)))
+	advice := "the discount is too near 1 for float64; lower it"
+	if ofPolicy > ofSolve {
+		advice = "the policy comes from differences of action values that are huge beside the temperature; " +
+			"subtract a constant from all rewards, lower the discount or raise the temperature"
+	}
+	slog.Warn(fmt.Sprintf("rounding in the soft Bellman equation may put the gradient off by up to %.3g%%: %s",
+		100*min(1, s.warned), advice))
+}
+
+// policyError estimates the relative error of the policy softmax(Q/τ), which is
+// the rounding of Q over τ. It passes over the states that the adjoint does not
+// reach, and those whose best action is beyond doubt.
+func (s *Solver) policyError(q, adjoint []float64, temperature float64) (worst float64) {
+	// An action that trails by decisiveLead·τ has a probability below rounding.
+	const decisiveLead = 37
+
+	if roundoff*kernel.MaxAbs(q) <= harmlessError*temperature {
+		return 0
+	}
+	for state := range s.states {
+		best, second := math.Inf(-1), math.Inf(-1)
+		for _, v := range s.row(q, state) {
+			best, second = max(best, v), max(second, min(best, v))
+		}
+		rounding := roundoff * math.Abs(best)
+		contested := best-second < decisiveLead*temperature+rounding
+		if contested && kernel.MaxAbs(s.row(adjoint, state)) > 0 {
+			worst = max(worst, rounding/temperature)
+		}
+	}
+	return worst
+}
