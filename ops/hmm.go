@@ -25,6 +25,10 @@ type HMM struct {
 	// Possible, if set, is a constant that broadcasts to Transitions, and is zero where a type can
 	// never make a transition. It only narrows which sequences count as possible.
 	Possible *graph.Expr
+
+	// FlatAtZero promises that a probability which is zero has a derivative of zero, as one from
+	// Softmax has. OperatorProduct then skips its slow search for slopes at impossible sequences.
+	FlatAtZero bool
 }
 
 // ErrTooManySequences is wrapped by the error that refuses an exact sum for its size.
@@ -35,6 +39,10 @@ var ErrTooManySequences = hmm.ErrTooMany
 // symbols from 0, with −1 to pad the end of a shorter one. An impossible sequence gets −∞.
 //
 // Products are rescaled, so that no length underflows. There is no second derivative; Scan has one.
+//
+// A probability of exactly zero gets its one-sided slope. That holds through an impossible sequence
+// too, for any function of the result that has a finite slope there, such as Exp or a mixture by
+// LogSumExp. Where the slope is infinite, the gradient is not finite.
 func OperatorProduct(m HMM, sequences *graph.Expr) *graph.Expr {
 	if bad := failed(m.Transitions, m.Emissions, m.Initial, sequences); bad != nil {
 		return bad
@@ -43,6 +51,9 @@ func OperatorProduct(m HMM, sequences *graph.Expr) *graph.Expr {
 	p, err := m.product("OperatorProduct")
 	if err == nil && (len(shape) != 2 || shape.Size() == 0) {
 		err = fmt.Errorf("the sequences have shape %v, not (sequences, length)", shape)
+	}
+	if err == nil && !m.FlatAtZero {
+		err = p.findPinnedZeros()
 	}
 	if err != nil {
 		return graph.Errorf("OperatorProduct: %w", err)

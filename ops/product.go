@@ -1,6 +1,8 @@
 package ops
 
 import (
+	"slices"
+
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/internal/hmm"
 )
@@ -13,6 +15,23 @@ type product struct {
 	params    []*graph.Expr
 	count     int
 	newScorer func() (scorer, error)
+
+	slopesAtZero bool      // whether the gradient looks for slopes through impossible sequences
+	pinned       [3][]bool // for each parameter, the result of pinnedZeros
+}
+
+// findPinnedZeros prepares for the slopes at probabilities of zero.
+func (p *product) findPinnedZeros() (err error) {
+	p.slopesAtZero = true
+	for i, param := range p.params {
+		if param.IsConst() {
+			continue
+		}
+		if p.pinned[i], err = pinnedZeros(param); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // A scorer runs a product's arguments through an engine. Its backward pass follows its forward one.
@@ -68,7 +87,11 @@ func (p *product) SharedKernel([]any) (graph.Kernel, any) {
 
 func (p *product) VJP(g, result *graph.Expr, args []*graph.Expr, wanted []bool) []*graph.Expr {
 	back := productBackward{forward: p, wanted: [3]bool(wanted)}
-	out := back.packing().unpack(graph.Apply(back, append([]*graph.Expr{g, result}, args...)...))
+	var captured []*graph.Expr
+	if p.slopesAtZero {
+		back.cotangent, captured = cotangentFunction(g, result)
+	}
+	out := back.packing().unpack(graph.Apply(back, slices.Concat([]*graph.Expr{g, result}, args, captured)...))
 	for _, sequences := range args[3:] {
 		out = append(out, zerosLike(sequences))
 	}
@@ -76,10 +99,11 @@ func (p *product) VJP(g, result *graph.Expr, args []*graph.Expr, wanted []bool) 
 }
 
 // productBackward takes the cotangent, the result and the arguments of a product, and packs the
-// cotangents of the wanted parameters.
+// cotangents of the wanted parameters. Any further arguments are what its cotangent function captured.
 type productBackward struct {
-	forward *product
-	wanted  [3]bool
+	forward   *product
+	wanted    [3]bool
+	cotangent *body // the cotangent as a function of the result, or nil if that is not needed
 }
 
 func (b productBackward) packing() packing {
@@ -118,7 +142,8 @@ func (b productBackward) SharedKernel(states []any) (graph.Kernel, any) {
 		scores = make([]float64, b.forward.Types*b.forward.count)
 	}
 	layout, grads := b.packing(), make([][]float64, 3)
-	return func(dst []float64, args [][]float64) error {
+	cotangentAt := evaluator(b.cotangent)
+	return func(dst []float64, args [][]float64) (err error) {
 		if !shared {
 			if err := s.forward(scores, args[2:]); err != nil {
 				return err
@@ -131,8 +156,30 @@ func (b productBackward) SharedKernel(states []any) (graph.Kernel, any) {
 			}
 		}
 		s.backward(paramsOf(grads), args[0])
-		return nil
+		if batch, ok := s.(batchScorer); ok && b.cotangent != nil {
+			captured := args[len(args)-len(b.cotangent.inputs[1:]):]
+			err = batch.AddBoundarySlopes(paramsOf(grads), paramsOf(args[2:]), args[0], hmm.Boundary{
+				Pinned:      b.forward.pinned,
+				CotangentAt: func(logLik []float64) ([]float64, error) { return cotangentAt(logLik, captured) },
+			})
+		}
+		b.forward.clearPinned(grads, args[2:])
+		return err
 	}, nil
+}
+
+// clearPinned zeroes the cotangents of the pinned zeros.
+func (p *product) clearPinned(grads, params [][]float64) {
+	for i, grad := range grads {
+		if grad == nil {
+			continue
+		}
+		for k, pinned := range p.pinned[i] {
+			if pinned && params[i][k] == 0 {
+				grad[k] = 0
+			}
+		}
+	}
 }
 
 func (b productBackward) VJP(_, _ *graph.Expr, _ []*graph.Expr, wanted []bool) []*graph.Expr {

@@ -155,7 +155,8 @@ func (b *Batch) rescore(worker, i int) {
 // Backward sets grad to the gradient of Σ cotangent·logLik. It follows a successful Forward,
 // any number of times, and does not read the parameters and sequences again. The fields of grad
 // that are fixed must be nil, and others may be. A zero cotangent contributes zero even to an
-// impossible sequence; any other makes the whole gradient of that type NaN.
+// impossible sequence, for which see AddBoundarySlopes; any other makes the whole gradient of that
+// type NaN.
 func (b *Batch) Backward(grad, _ Params, _, cotangent []float64) {
 	b.grad, b.cotangent, b.workers = grad, cotangent, forWorkers(b.workers)
 	b.backwardTrusted()

@@ -49,9 +49,15 @@ func (c *careful) replay(k int) int {
 	return n
 }
 
-// forward returns the likelihood of a sequence that is not empty.
+// forward returns the likelihood of a sequence.
 func (c *careful) forward(m *model, p Params, sequence []int32) (likelihood wide) {
 	c.model, c.params, c.sequence, c.stride = m, p, sequence, int(math.Sqrt(float64(len(sequence))))
+	if len(sequence) == 0 {
+		for _, state := range m.state {
+			likelihood = likelihood.plus(widen(p.Initial[state]))
+		}
+		return likelihood
+	}
 	last := (len(sequence) - 1) / c.stride
 	c.marks, c.run = resize(c.marks, (last+1)*len(m.state)), resize(c.run, (c.stride+1)*len(m.state))
 	for row, state := range m.state {
@@ -68,33 +74,46 @@ func (c *careful) forward(m *model, p Params, sequence []int32) (likelihood wide
 
 // backward follows forward. Given the cotangent of the likelihood, it adds to one type's gradient.
 func (c *careful) backward(grad Params, cotangent wide) {
+	fields := grad.fields()
+	c.eachTerm(cotangent, func(field, k int, term wide) {
+		if len(fields[field]) > 0 {
+			fields[field][k] += term.float()
+		}
+	})
+}
+
+// eachTerm follows forward, and runs the backward algorithm. It visits the terms whose sum is the
+// cotangent times the derivative of the likelihood in element k of a field of the parameters.
+func (c *careful) eachTerm(cotangent wide, visit func(field, k int, term wide)) {
 	c.after, c.before = resize(c.after, len(c.state)), resize(c.before, len(c.state))
 	for row := range c.before {
-		c.before[row] = cotangent
+		c.before[row], c.after[row] = cotangent, cotangent
 	}
-	for k := (len(c.sequence) - 1) / c.stride; k >= 0; k-- {
+	marks := 0
+	if len(c.sequence) > 0 {
+		marks = 1 + (len(c.sequence)-1)/c.stride
+	}
+	for k := marks - 1; k >= 0; k-- {
 		for j := c.replay(k) - 1; j >= 0; j-- {
 			at, belief := k*c.stride+j, c.belief(c.run, j)
 			if at < len(c.sequence)-1 {
-				c.undoTransition(grad, belief, at)
+				c.undoTransition(belief, at, visit)
 			}
 			for row, x := range c.before {
-				if len(grad.Emissions) > 0 {
-					grad.Emissions[c.emission(row, at)] += x.times(belief[row]).float()
+				if c.Fixed.Emissions == nil {
+					visit(emissionsField, c.emission(row, at), x.times(belief[row]))
 				}
 				c.after[row] = c.emit(x, row, at)
 			}
 		}
 	}
-	if len(grad.Initial) > 0 {
-		for row, state := range c.state {
-			grad.Initial[state] += c.after[row].float()
-		}
+	for row, state := range c.state {
+		visit(initialField, int(state), c.after[row])
 	}
 }
 
 // undoTransition carries the cotangent in after back over the transition that follows a position.
-func (c *careful) undoTransition(grad Params, belief []wide, at int) {
+func (c *careful) undoTransition(belief []wide, at int, visit func(field, k int, term wide)) {
 	clear(c.before)
 	for _, e := range c.edges {
 		x := c.after[e.to]
@@ -102,8 +121,8 @@ func (c *careful) undoTransition(grad Params, belief []wide, at int) {
 			continue
 		}
 		c.before[e.from] = c.before[e.from].plus(x.times(widen(c.params.Transitions[e.entry])))
-		if len(grad.Transitions) > 0 && belief[e.from].m != 0 {
-			grad.Transitions[e.entry] += x.times(c.emit(belief[e.from], int(e.from), at)).float()
+		if c.Fixed.Transitions == nil && belief[e.from].m != 0 {
+			visit(transitionsField, int(e.entry), x.times(c.emit(belief[e.from], int(e.from), at)))
 		}
 	}
 }

@@ -9,8 +9,17 @@ type Params struct {
 	Initial     []float64 // [type][state]
 }
 
+// The places of the fields in what fields returns.
+const (
+	transitionsField = iota
+	emissionsField
+	initialField
+)
+
+func (p Params) fields() [3][]float64 { return [3][]float64{p.Transitions, p.Emissions, p.Initial} }
+
 func (p Params) fill(v float64) {
-	for _, field := range [...][]float64{p.Transitions, p.Emissions, p.Initial} {
+	for _, field := range p.fields() {
 		if v == 0 {
 			clear(field)
 			continue

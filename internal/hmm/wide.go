@@ -1,6 +1,10 @@
 package hmm
 
-import "math"
+import (
+	"math"
+
+	"github.com/gradus-go/gradus/internal/kernel"
+)
 
 // wide is the number m·2^(512·e), whose range has no practical bound.
 // Unless m is zero or not finite, 2⁻²⁵⁶ ≤ |m| < 2²⁵⁶.
@@ -10,6 +14,14 @@ type wide struct {
 }
 
 func widen(x float64) wide { return wide{m: x}.normal() }
+
+// wideExp returns eˣ. It rounds as the graph's Exp does, so that their quotient is exactly 1.
+func wideExp(x float64) wide {
+	e := math.Round(x / (512 * math.Ln2))
+	m := []float64{x - e*512*math.Ln2}
+	kernel.Map(kernel.Exp, m, m, nil, nil)
+	return wide{m[0], int(e)}.normal()
+}
 
 func (a wide) normal() wide {
 	for math.Abs(a.m) < 0x1p-256 && a.m != 0 {

@@ -162,5 +162,6 @@ func (m fused) hmm(chains *graph.Expr) ops.HMM {
 		Initial:     graph.Const(initial, m.types, m.states),
 		Pattern:     pattern,
 		Possible:    graph.Const(m.possible(), m.types, len(m.moves)),
+		FlatAtZero:  true, // a move has no chance only by the dynamics, or where the softmax underflows
 	}
 }

@@ -1,0 +1,148 @@
+package ops
+
+import (
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/gradus-go/gradus/graph"
+	"github.com/gradus-go/gradus/internal/fuse"
+	"github.com/gradus-go/gradus/internal/kernel"
+)
+
+// This file holds what OperatorProduct needs to differentiate at probabilities of exactly zero.
+
+// cotangentFunction returns the cotangent g of a result as a function of that result, and the
+// further values that it uses. It returns nil if g does not depend on the result.
+func cotangentFunction(g, result *graph.Expr) (*body, []*graph.Expr) {
+	// What stands behind StopGradient keeps its value when the result moves.
+	var held []*graph.Expr
+	depends := map[*graph.Expr]bool{result: true}
+	var visit func(e *graph.Expr) bool
+	visit = func(e *graph.Expr) bool {
+		if _, seen := depends[e]; seen || e.IsConst() {
+			return depends[e]
+		}
+		depends[e] = false
+		if op, ok := e.Op().(elementwise); ok && op.name == "StopGradient" {
+			held = append(held, e)
+			return false
+		}
+		for _, a := range e.Args() {
+			depends[e] = visit(a) || depends[e]
+		}
+		return depends[e]
+	}
+	if !visit(g) {
+		return nil, nil
+	}
+	moved := []*graph.Expr{graph.Var("log-likelihoods", result.Shape()...)}
+	outputs := graph.Substitute([]*graph.Expr{g}, append([]*graph.Expr{result}, held...), slices.Concat(moved, held))
+	f, captured := closeOver(moved, outputs)
+	return &f, captured
+}
+
+// evaluator returns a function that runs f on the log-likelihoods and the captured values. It
+// compiles f at its first call, which most programs never make.
+func evaluator(f *body) func(logLik []float64, captured [][]float64) ([]float64, error) {
+	compile := sync.OnceValues(func() (*graph.Program, error) { return graph.CompileBody(f.inputs, f.outputs) })
+	return func(logLik []float64, captured [][]float64) ([]float64, error) {
+		program, err := compile()
+		if err != nil {
+			return nil, err
+		}
+		out, err := program.Run(append([][]float64{logLik}, captured...)...)
+		if err != nil {
+			return nil, err
+		}
+		return out[0], nil
+	}
+}
+
+// pinnedZeros marks the elements of e that are zero at any value of the variables, such as the
+// masked transitions of a left-to-right model. It returns nil if it finds none.
+//
+// The slope in such an element can overflow, when the forbidden move would explain a long sequence
+// far better. It is of no consequence, but the chain rule would make Inf·0 = NaN of it.
+func pinnedZeros(e *graph.Expr) ([]bool, error) {
+	known := knownElements{}.of(e)
+	if known == nil {
+		return nil, nil
+	}
+	values, err := known.Value()
+	if !slices.Contains(values, 0) {
+		return nil, err
+	}
+	pinned := make([]bool, len(values))
+	for k, v := range values {
+		pinned[k] = v == 0
+	}
+	return pinned, nil
+}
+
+// knownElements propagates constants element by element. It maps an expression to a constant one
+// with NaN for each element that may vary, or to nil if all may.
+type knownElements map[*graph.Expr]*graph.Expr
+
+func (known knownElements) of(e *graph.Expr) *graph.Expr {
+	if e.IsConst() {
+		return e
+	}
+	if _, seen := known[e]; !seen {
+		known[e] = known.derive(e)
+	}
+	return known[e]
+}
+
+func (known knownElements) derive(e *graph.Expr) *graph.Expr {
+	op, ok := e.Op().(fuse.Former)
+	if !ok {
+		return nil
+	}
+	unknown, args, anyKnown := graph.Scalar(math.NaN()), e.Args(), false
+	for i, a := range args {
+		if args[i] = known.of(a); args[i] == nil {
+			args[i] = Broadcast(unknown, a.Shape()...)
+		} else {
+			anyKnown = true
+		}
+	}
+	if !anyKnown {
+		return nil
+	}
+	zero, minusInf := graph.Scalar(0), graph.Scalar(math.Inf(-1))
+	plain := graph.Apply(e.Op(), args...) // right for any op that passes NaN on
+	if c, ok := op.(composite); ok && c.name == "Softmax" {
+		return Where(isMask(args[1]), zero, unknown)
+	}
+	form := op.Form()
+	switch form.Kind {
+	case fuse.Reshape, fuse.Transpose, fuse.Take, fuse.Scatter, fuse.Concat:
+		return plain
+	case fuse.Map:
+	default:
+		return nil
+	}
+	switch form.Code {
+	case kernel.Copy, kernel.Neg, kernel.Exp, kernel.Log, kernel.Square, kernel.Abs, kernel.Sigmoid, kernel.Softplus:
+		return plain
+	case kernel.Where:
+		return Where(Equal(args[0], args[0]), plain, unknown)
+	case kernel.Mul:
+		return Where(Maximum(Equal(args[0], zero), Equal(args[1], zero)), zero, plain)
+	case kernel.Div:
+		return Where(Equal(args[0], zero), zero, plain)
+	case kernel.Add:
+		return Where(Maximum(isMask(args[0]), isMask(args[1])), minusInf, plain)
+	case kernel.Sub:
+		return Where(isMask(args[0]), minusInf, plain)
+	}
+	return nil
+}
+
+// isMask is 1 where a constant logit stands for −∞, as −1e9 often does. Should the other logits be
+// as low, the probability is not zero after all, and its mark is ignored.
+func isMask(logit *graph.Expr) *graph.Expr {
+	const highestMask = -1e6
+	return Less(logit, graph.Scalar(highestMask))
+}
