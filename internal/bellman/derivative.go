@@ -71,46 +71,55 @@ func (s *Solver) solveEntrywise(p *pattern, equation string) error {
 	s.prepare(p)
 	clear(s.x)
 	copy(s.linear.b, s.rightSide)
-	unit, size := leastNonzero(s.rightSide), kernel.MaxAbs(s.rightSide)
-	enough := tolerance * size
+	enough := tolerance * kernel.MaxAbs(s.rightSide)
+	goal := enough * (1 - s.discount) // an error may be 1/(1−γ) times its residual
 	for range maxRounds {
-		// An error may be 1/(1−γ) times its residual, so aim that much lower.
-		if residual, ok := s.linear.solve(enough*(1-s.discount), enough); !ok {
+		if residual, ok := s.linear.solve(goal, enough); !ok {
 			return &ConvergenceError{equation, residual, s.discount}
 		}
 		kernel.Axpy(s.x, 1, s.linear.x)
 		if !kernel.Finite(s.x) {
 			return nil // the answer overflows, and shows it
 		}
-		allowed := s.dropSolved(unit)
+		allowed := s.dropSolved()
 		if math.IsInf(allowed, 1) {
 			return nil
 		}
-		enough = max(allowed/2, tolerance*kernel.MaxAbs(s.linear.b))
+		enough = max(allowed/4, tolerance*kernel.MaxAbs(s.linear.b))
+		goal = enough
 	}
 	return &ConvergenceError{equation, kernel.MaxAbs(s.linear.b), s.discount}
 }
 
 // dropSolved sets the linear solver's right side to the residual b − Ax, with
-// zero for each entry that passes the componentwise test of Oettli and Prager,
+// zero for each entry that is well within the componentwise test of Oettli and Prager,
 //
 //	|b − Ax| ≤ tolerance·(1−γ)·(|b| + |A||x|).
 //
-// It allows no less than rounding, and no less than tolerance·unit, so that a
-// solution which decays with distance need not be followed to the last state.
+// It asks for no less than rounding. Nor does it ask more of any state than of
+// the smallest one with b ≠ 0, so that a solution which decays with distance
+// need not be followed to the last state.
 // It returns the least allowance that an entry missed, or +Inf if none did.
-func (s *Solver) dropSolved(unit float64) (leastMissed float64) {
+func (s *Solver) dropSolved() (leastMissed float64) {
 	residuals, magnitude := s.linear.b, s.total
 	s.linear.residual(residuals, s.rightSide, s.x)
 	kernel.Map(kernel.Abs, magnitude, s.x, nil, nil)
 	s.linear.absProduct(s.size, magnitude)
 	relative := max(tolerance*(1-s.discount), s.linear.roundoff())
+	unit := math.Inf(1)
+	for i, b := range s.rightSide {
+		if b != 0 {
+			s.size[i] += math.Abs(b)
+			unit = min(unit, s.size[i])
+		}
+	}
 	leastMissed = math.Inf(1)
 	for i, r := range residuals {
-		allowed := max(relative*(math.Abs(s.rightSide[i])+s.size[i]), tolerance*unit)
-		if math.Abs(r) <= allowed {
+		allowed := max(relative*max(s.size[i], unit), leastNormal)
+		switch r = math.Abs(r); {
+		case r <= allowed/2: // with room for the next round to disturb it
 			residuals[i] = 0
-		} else {
+		case r > allowed:
 			leastMissed = min(leastMissed, allowed)
 		}
 	}

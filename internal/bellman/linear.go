@@ -7,7 +7,8 @@ import (
 )
 
 const (
-	epsilon = 0x1p-52
+	epsilon     = 0x1p-52
+	leastNormal = 0x1p-1022 // smaller numbers have fewer digits
 
 	// Arithmetic on subnormal numbers is slow, and a local right side decays
 	// into them across a large model. So the right side, scaled to norm 1, is

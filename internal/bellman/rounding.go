@@ -8,9 +8,20 @@ import (
 	"github.com/gradus-go/gradus/internal/kernel"
 )
 
-// harmlessError is the relative error of a gradient that passes without a
-// warning. Finite differences could not detect a smaller one.
-const harmlessError = 1e-6
+const (
+	// harmlessError is the relative error of a gradient that passes without a
+	// warning. Finite differences could not detect a smaller one.
+	harmlessError = 1e-6
+
+	// relativeError is that of Q, a sum of a reward and a few rounded values.
+	relativeError = 4 * epsilon
+)
+
+// RoundingIsHarmless reports whether WarnOfRounding is sure to say nothing,
+// given a bound on |Q|.
+func RoundingIsHarmless(boundOnQ, discount, temperature float64) bool {
+	return max(relativeError*boundOnQ/temperature, roundoff/(1-discount)) <= harmlessError
+}
 
 // WarnOfRounding logs a warning if float64 cannot give the gradient accurately.
 // It takes the solution q and the result of Adjoint. A Solver warns again only
@@ -38,7 +49,7 @@ func (s *Solver) policyError(q, adjoint []float64, temperature float64) (worst f
 	// An action that trails by decisiveLead·τ has a probability below rounding.
 	const decisiveLead = 37
 
-	if roundoff*kernel.MaxAbs(q) <= harmlessError*temperature {
+	if relativeError*kernel.MaxAbs(q) <= harmlessError*temperature {
 		return 0
 	}
 	for state := range s.states {
@@ -46,7 +57,7 @@ func (s *Solver) policyError(q, adjoint []float64, temperature float64) (worst f
 		for _, v := range s.row(q, state) {
 			best, second = max(best, v), max(second, min(best, v))
 		}
-		rounding := roundoff * math.Abs(best)
+		rounding := relativeError * math.Abs(best)
 		contested := best-second < decisiveLead*temperature+rounding
 		if contested && kernel.MaxAbs(s.row(adjoint, state)) > 0 {
 			worst = max(worst, rounding/temperature)

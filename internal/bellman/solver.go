@@ -3,6 +3,7 @@ package bellman
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/gradus-go/gradus/internal/kernel"
 )
@@ -126,7 +127,7 @@ func (s *Solver) judgeStates(temperature float64) (worst, leastSize float64) {
 			worst = math.Abs(r) / s.size[i]
 		}
 	}
-	solved := roundoff
+	solved := roundoff / 2 // with room for the step to round it again
 	if worst > worstRoundoff {
 		solved = worstRoundoff
 	}
@@ -149,14 +150,18 @@ func (s *Solver) judgeStates(temperature float64) (worst, leastSize float64) {
 func (s *Solver) measureTerms(temperature float64) {
 	kernel.Map(kernel.Abs, s.size, s.value, nil, nil)
 	s.p.MulVec(s.sizeAhead, s.size)
-	greedyUnit := min(temperature, leastNonzero(s.given))
+	greedyUnit := temperature
+	if slices.Contains(s.total, 0) {
+		greedyUnit = min(temperature, leastNonzero(s.given))
+	}
 	for i, logTotal := range s.total {
 		unit, ahead := temperature, 0.0
 		if logTotal == 0 {
 			unit = greedyUnit
 		}
-		for k := i * s.actions; k < (i+1)*s.actions; k++ {
-			ahead += s.policy[k] * s.sizeAhead[k]
+		sizes := s.row(s.sizeAhead, i)
+		for a, p := range s.row(s.policy, i) {
+			ahead += p * sizes[a]
 		}
 		s.size[i] = max(s.size[i], ahead, unit)
 	}
@@ -165,7 +170,6 @@ func (s *Solver) measureTerms(temperature float64) {
 // leastNonzero returns the least magnitude in x other than zero, or +Inf. It
 // counts a subnormal number as the least normal one, which has all its digits.
 func leastNonzero(x []float64) float64 {
-	const leastNormal = 0x1p-1022
 	least := math.Inf(1)
 	for _, v := range x {
 		if v = math.Abs(v); v < least && v > 0 {

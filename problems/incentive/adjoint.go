@@ -165,11 +165,7 @@ func (a *adjoint) backward(i int) error {
 	if a.PolicyTemperature != a.Temperature {
 		softmaxRows(f.policy, f.q, a.actions, a.Temperature)
 	}
-	if err := f.solver.Adjoint(f.grad, f.policy, f.grad); err != nil {
-		return err
-	}
-	f.solver.WarnOfRounding(f.q, f.grad, min(a.Temperature, a.PolicyTemperature))
-	return nil
+	return f.solver.Adjoint(f.grad, f.policy, f.grad)
 }
 
 func softmaxRows(dst, q []float64, width int, temperature float64) {

@@ -50,7 +50,7 @@ func (m *model) objective(route Route, seed uint64) (solvers.Objective, error) {
 	if err != nil {
 		return nil, err
 	}
-	key := newKey(seed)
+	key, rounding := newKey(seed), m.newRoundingCheck()
 	return func(grad, x []float64) (float64, error) {
 		if err := m.checkPoint(x); err != nil {
 			return 0, err
@@ -58,6 +58,7 @@ func (m *model) objective(route Route, seed uint64) (solvers.Objective, error) {
 		if grad != nil && len(grad) != len(x) {
 			return 0, fmt.Errorf("room for %d derivatives of %d payments", len(grad), len(x))
 		}
+		rounding.warn(x)
 		return f(grad, x, key.next())
 	}, nil
 }
