@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sync"
@@ -13,7 +14,7 @@ import (
 // This file holds what OperatorProduct needs to differentiate at probabilities of exactly zero.
 
 // cotangentFunction returns the cotangent g of a result as a function of that result, and the
-// further values that it uses. It returns nil if g does not depend on the result.
+// further values that it uses. It returns nil if g is known not to depend on the result.
 func cotangentFunction(g, result *graph.Expr) (*body, []*graph.Expr) {
 	// What stands behind StopGradient keeps its value when the result moves.
 	var held []*graph.Expr
@@ -33,13 +34,38 @@ func cotangentFunction(g, result *graph.Expr) (*body, []*graph.Expr) {
 		}
 		return depends[e]
 	}
-	if !visit(g) {
-		return nil, nil
-	}
 	moved := []*graph.Expr{graph.Var("log-likelihoods", result.Shape()...)}
+	if !visit(g) {
+		if !usesOtherVariables(g, result) {
+			return nil, nil
+		}
+		// The cotangent comes from outside, as in the body of a loop, and how it would move is not
+		// known. NaN then makes an error of what would be a slope of zero.
+		known := cmp.Or(knownElements{}.of(g), Broadcast(graph.Scalar(math.NaN()), g.Shape()...))
+		return &body{inputs: moved, outputs: []*graph.Expr{known}}, nil
+	}
 	outputs := graph.Substitute([]*graph.Expr{g}, append([]*graph.Expr{result}, held...), slices.Concat(moved, held))
 	f, captured := closeOver(moved, outputs)
 	return &f, captured
+}
+
+// usesOtherVariables reports whether e depends on a variable that base does not.
+func usesOtherVariables(e, base *graph.Expr) bool {
+	seen := map[*graph.Expr]bool{}
+	var meetsNewVariable func(e *graph.Expr) bool
+	meetsNewVariable = func(e *graph.Expr) bool {
+		if seen[e] || e.IsConst() {
+			return false
+		}
+		seen[e] = true
+		found := e.Op() == nil
+		for _, a := range e.Args() {
+			found = meetsNewVariable(a) || found
+		}
+		return found
+	}
+	meetsNewVariable(base)
+	return meetsNewVariable(e)
 }
 
 // evaluator returns a function that runs f on the log-likelihoods and the captured values. It
@@ -128,7 +154,7 @@ func (known knownElements) derive(e *graph.Expr) *graph.Expr {
 		return plain
 	case kernel.Where:
 		return Where(Equal(args[0], args[0]), plain, unknown)
-	case kernel.Mul:
+	case kernel.Mul, kernel.MulZero:
 		return Where(Maximum(Equal(args[0], zero), Equal(args[1], zero)), zero, plain)
 	case kernel.Div:
 		return Where(Equal(args[0], zero), zero, plain)

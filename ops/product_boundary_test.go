@@ -49,12 +49,16 @@ func TestSlopeThroughAnImpossibleSequence(t *testing.T) {
 			t.Errorf("%s: slope %v, want %v", name, got, test.want)
 		}
 	}
+	looped, _ := ops.Scan(func(total, p *graph.Expr) (_, _ *graph.Expr) {
+		return ops.Add(total, coinLogLikelihood(p, 1)), nil
+	}, graph.Zeros(1), ops.Reshape(x, 1, 1))
 	for name, y := range map[string]*graph.Expr{
-		"log x":           once,
-		"√x":              ops.Exp(ops.Scale(once, 0.5)),
-		"√x²":             ops.Exp(ops.Scale(twice, 0.5)),
-		"x·log x":         ops.XLogY(ops.Exp(once), ops.Exp(once)),
-		"log(x + e⁻⁵⁰⁰⁰)": mixed(-5000),
+		"x, with the Exp outside a loop": ops.Exp(looped),
+		"log x":                          once,
+		"√x":                             ops.Exp(ops.Scale(once, 0.5)),
+		"√x²":                            ops.Exp(ops.Scale(twice, 0.5)),
+		"x·log x":                        ops.XLogY(ops.Exp(once), ops.Exp(once)),
+		"log(x + e⁻⁵⁰⁰⁰)":                mixed(-5000),
 	} {
 		if got := slopeAt(t, y, x, 0)[0]; !math.IsNaN(got - got) {
 			t.Errorf("%s: slope %v, want one that is not finite", name, got)
