@@ -42,8 +42,11 @@ func newLinear(m *Model, discount float64) linear {
 // steps bounds the iterations that a contraction by discount needs to shrink
 // an error to nothing. The bound stops growing at a discount of about 0.9992.
 func steps(discount float64) int {
-	const most = 1 << 17
-	if n := 100 / (1 - discount); n > 0 && n < most {
+	const (
+		nats = 100     // γⁿ ≤ e⁻¹⁰⁰ after nats/(1−γ) steps
+		most = 1 << 17 // so that a hopeless solve ends
+	)
+	if n := nats / (1 - discount); n > 0 && n < most {
 		return int(n)
 	}
 	return most
@@ -90,16 +93,19 @@ func (l *linear) refine(goal, enough float64) (residual float64, ok bool) {
 
 		l.residual(l.r, l.b, l.x)
 		residual = kernel.MaxAbs(l.r)
-		rounding := epsilon * kernel.MaxAbs(l.x)
+		size := kernel.MaxAbs(l.x)
 		stalled = residual > least/2
+		atGoal := residual <= goal
+		atLastDigits := residual <= min(enough, roundoff/4*size)
+		acceptable := residual <= max(enough, l.roundoff()*size)
 		switch {
 		case math.IsNaN(residual) || math.IsInf(residual, 0):
 			return residual, false
-		case residual <= max(goal, min(enough, 4*rounding)):
+		case atGoal || atLastDigits:
 			return residual, true
 		case !stalled:
 			least = residual
-		case residual <= max(enough, float64(16+l.widest)*rounding):
+		case acceptable:
 			return residual, true
 		case relaxation > l.maxRelaxation:
 			return residual, false

@@ -4,6 +4,16 @@
 //
 // and the linear equations of its derivatives, on plain slices. A table over
 // states and actions holds the pair (s, a) at s*actions+a.
+//
+// The equation is solved by soft policy iteration, an inexact Newton method
+// (solver.go). The policy π is softmax(Q/τ), Π averages a table over it, and the
+// chain ΠP holds the moves between states. Each Newton step and each derivative
+// (derivative.go) solves a system in I − γΠP or its transpose. That is done by
+// BiCGSTAB (van der Vorst, 1992; linear.go), preconditioned by a diagonal
+// incomplete LU factorisation (system.go).
+//
+// Convergence is judged state by state, against the terms of that state's own
+// equation, so that a huge value in one state loosens the test on no other.
 package bellman
 
 import (
@@ -50,10 +60,11 @@ func NewModel(p kernel.CSR, actions int) *Model {
 	return m
 }
 
-// wavefronts orders the states so that neighbours keep their relative order
-// but stand far apart. A triangular sweep then computes what it would in the
-// given order, with no row waiting for the one before. Within a front, states
-// with rows of the same lengths stand together, which keeps loops predictable.
+// wavefronts is level scheduling. It orders the states so that neighbours keep
+// their relative order but stand far apart. A triangular sweep then computes
+// what it would in the given order, with no row waiting for the one before.
+// Within a level, or front, states with rows of the same lengths stand together,
+// which keeps loops predictable.
 func wavefronts(p kernel.CSR, actions int) []int32 {
 	chain, _ := merge(p, actions)
 	type key struct{ front, before, all, shape int32 }

@@ -16,26 +16,27 @@ type Batch struct {
 	corpus  *corpus
 	scores  scores
 	bounds  []bounds // by type
-	saved   Params   // a copy of the varying parameters, made only if Backward may need care
-	workers []*careful
+	saved   Params   // a copy of the varying parameters, made only if Backward may need the wideScorer
+	workers []*wideScorer
 
 	// These belong to the latest call.
-	params, grad    Params
-	cotangent, rest []float64 // rest is cotangent where the engine is trusted, and else zero
+	params, grad               Params
+	cotangent, engineCotangent []float64 // engineCotangent is zero where mayUnderflow is set
 
-	boundsTask, rescoreTask, completeTask func(worker, i int)
+	boundsTask, rescoreTask, backwardWideTask func(worker, i int)
 }
 
 // scores holds what is known of each type and sequence, laid out [type][count].
 type scores struct {
-	logLik  []float64
-	doubted []bool // whether the engine's result may have suffered from underflow
+	logLik       []float64
+	mayUnderflow []bool // whether the engine's result may have suffered from underflow
 }
 
 // engine scores the sequences of a corpus.
 type engine interface {
-	// forward doubts each score for which it sees a faint element, and leaves other doubts alone.
-	forward(dst scores, p Params, w watch) error
+	// forward sets mayUnderflow[k] when a belief nears underflow, and clears none.
+	// Batch scores those sequences again with an exponent for each state.
+	forward(dst scores, p Params, w underflowCheck) error
 	// backward follows forward. It gives no weight to a sequence of likelihood zero.
 	backward(grad Params, cotangent []float64)
 }
@@ -69,10 +70,10 @@ func newBatch(s Structure, count, length int, build func(*model, *corpus) (engin
 	n := s.Types * count
 	b := &Batch{
 		model: m, corpus: newCorpus(count, length, s.Symbols), bounds: make([]bounds, s.Types),
-		scores: scores{make([]float64, n), make([]bool, n)}, rest: make([]float64, n),
+		scores: scores{make([]float64, n), make([]bool, n)}, engineCotangent: make([]float64, n),
 	}
 	b.boundsTask = func(_, i int) { b.bounds[i] = m.bounds(m.ofType(b.params, i)) }
-	b.rescoreTask, b.completeTask = b.rescore, b.complete
+	b.rescoreTask, b.backwardWideTask = b.rescore, b.backwardWide
 	if b.engine, err = build(m, b.corpus); err != nil {
 		return nil, err
 	}
@@ -99,10 +100,10 @@ func (b *Batch) Forward(logLik []float64, p Params, sequences []float64) error {
 	}
 	b.params, b.workers = p, forWorkers(b.workers)
 	kernel.Parallel(b.model.Types, b.boundsTask)
-	w := newWatch(b.bounds, b.model.length)
-	clear(b.scores.doubted)
-	for k := 0; w.blind() && k < len(logLik); k++ {
-		b.scores.doubted[k] = true
+	w := newUnderflowCheck(b.bounds, b.model.length)
+	clear(b.scores.mayUnderflow)
+	for k := 0; w.tooLate() && k < len(logLik); k++ {
+		b.scores.mayUnderflow[k] = true
 	}
 	if err := b.engine.forward(b.scores, p, w); err != nil {
 		return err
@@ -115,11 +116,11 @@ func (b *Batch) Forward(logLik []float64, p Params, sequences []float64) error {
 	return nil
 }
 
-// save lets go of the caller's parameters, after copying them if a score can come into doubt.
-func (b *Batch) save(w watch) {
+// save lets go of the caller's parameters, after copying them if the wideScorer may need them.
+func (b *Batch) save(w underflowCheck) {
 	needed := w.every > 0
 	for _, bounds := range b.bounds {
-		needed = needed || bounds.canBeUnlikely(b.model.length)
+		needed = needed || bounds.underflowCanMatter(b.model.length)
 	}
 	keep := func(dst, src, fixed []float64) []float64 {
 		if !needed || fixed != nil {
@@ -136,17 +137,19 @@ func (b *Batch) save(w watch) {
 	b.params = b.model.resolve(b.saved)
 }
 
-// unlikely reports whether underflow could matter to sequence k under type i.
-func (b *Batch) unlikely(i, k int) bool {
-	return b.bounds[i].unlikely(b.scores.logLik[i*b.corpus.count+k], int(b.corpus.lengths[k]))
+// underflowMatters reports whether underflow could matter to sequence k under type i.
+func (b *Batch) underflowMatters(i, k int) bool {
+	return b.bounds[i].underflowMatters(b.scores.logLik[i*b.corpus.count+k], int(b.corpus.lengths[k]))
 }
 
-// rescore drops type i's doubts that cannot matter, and settles the others with care.
+// rescore clears mayUnderflow for type i where underflow cannot matter, and scores the other
+// marked sequences again with the wideScorer.
 func (b *Batch) rescore(worker, i int) {
 	p := b.model.ofType(b.params, i)
 	for k := range b.corpus.count {
 		at := i*b.corpus.count + k
-		if b.scores.doubted[at] = b.scores.doubted[at] && b.unlikely(i, k); b.scores.doubted[at] {
+		b.scores.mayUnderflow[at] = b.scores.mayUnderflow[at] && b.underflowMatters(i, k)
+		if b.scores.mayUnderflow[at] {
 			b.scores.logLik[at] = b.workers[worker].forward(b.model, p, b.corpus.sequence(k)).log()
 		}
 	}
@@ -159,46 +162,47 @@ func (b *Batch) rescore(worker, i int) {
 // type NaN.
 func (b *Batch) Backward(grad, _ Params, _, cotangent []float64) {
 	b.grad, b.cotangent, b.workers = grad, cotangent, forWorkers(b.workers)
-	b.backwardTrusted()
-	if b.doubtOverflows() {
-		b.backwardTrusted()
+	b.backwardByEngine()
+	if b.markOverflows() {
+		b.backwardByEngine()
 	}
-	if slices.Contains(b.scores.doubted, true) || !kernel.Finite(b.scores.logLik) {
-		kernel.Parallel(b.model.Types, b.completeTask)
+	if slices.Contains(b.scores.mayUnderflow, true) || !kernel.Finite(b.scores.logLik) {
+		kernel.Parallel(b.model.Types, b.backwardWideTask)
 	}
 }
 
-// backwardTrusted sets the gradient to that of the scores not in doubt.
-func (b *Batch) backwardTrusted() {
-	copy(b.rest, b.cotangent)
-	for k, doubted := range b.scores.doubted {
-		if doubted {
-			b.rest[k] = 0
+// backwardByEngine sets the gradient to that of the scores that underflow has not touched.
+func (b *Batch) backwardByEngine() {
+	copy(b.engineCotangent, b.cotangent)
+	for k, mayUnderflow := range b.scores.mayUnderflow {
+		if mayUnderflow {
+			b.engineCotangent[k] = 0
 		}
 	}
-	b.engine.backward(b.grad, b.rest)
+	b.engine.backward(b.grad, b.engineCotangent)
 }
 
-// doubtOverflows doubts the unlikely sequences of each type whose gradient is not finite, and
-// reports whether there were any. The cotangent of a state that a sequence has ruled out, but that
-// would explain the rest far better, can overflow and then meet the zero that rules it out.
-func (b *Batch) doubtOverflows() (found bool) {
+// markOverflows hands the very unlikely sequences of each type whose gradient is not finite to the
+// wideScorer, and reports whether there were any. The cotangent of a state that a sequence has ruled
+// out, but that would explain the rest far better, can overflow and then meet the zero that rules it out.
+func (b *Batch) markOverflows() (found bool) {
 	count := b.corpus.count
 	for i, bounds := range b.bounds {
-		if !bounds.canBeUnlikely(b.model.length) || b.model.ofType(b.grad, i).finite() {
+		if !bounds.underflowCanMatter(b.model.length) || b.model.ofType(b.grad, i).finite() {
 			continue
 		}
 		for k := range count {
-			if b.rest[i*count+k] != 0 && b.unlikely(i, k) {
-				b.scores.doubted[i*count+k], found = true, true
+			if b.engineCotangent[i*count+k] != 0 && b.underflowMatters(i, k) {
+				b.scores.mayUnderflow[i*count+k], found = true, true
 			}
 		}
 	}
 	return found
 }
 
-// complete adds the doubted scores to type i's gradient, or makes it NaN if it has none.
-func (b *Batch) complete(worker, i int) {
+// backwardWide adds to type i's gradient the sequences that backwardByEngine left out. It makes the
+// gradient NaN if a score that is not finite has a cotangent.
+func (b *Batch) backwardWide(worker, i int) {
 	c, p, grad := b.workers[worker], b.model.ofType(b.params, i), b.model.ofType(b.grad, i)
 	for k := range b.corpus.count {
 		switch at := i*b.corpus.count + k; {
@@ -206,7 +210,7 @@ func (b *Batch) complete(worker, i int) {
 		case !kernel.Finite(b.scores.logLik[at : at+1]):
 			grad.fill(math.NaN())
 			return
-		case b.scores.doubted[at]:
+		case b.scores.mayUnderflow[at]:
 			likelihood := c.forward(b.model, p, b.corpus.sequence(k))
 			c.backward(grad, widen(b.cotangent[at]).over(likelihood))
 		}

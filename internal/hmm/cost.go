@@ -33,11 +33,11 @@ func (m *model) rowCost() float64 { return nodeCost + elementCost*float64(m.widt
 // feed matrix products better; small ones stay in cache and spread over more cores.
 func chunkCount(m *model, count int) int {
 	const (
-		cachedFloats = 1 << 20
-		mostFloats   = 1 << 22
-		productRows  = 128
-		enoughTasks  = 8
-		taskCost     = 200e3
+		cachedFloats = 1 << 20 // the messages of a chunk that stay in cache
+		mostFloats   = 1 << 22 // a chunk may outgrow the cache this far, to reach productRows
+		productRows  = 128     // the rows at which a matrix product runs near its peak
+		enoughTasks  = 8       // to balance the cores
+		taskCost     = 200e3   // the least work that is worth a task of its own
 	)
 	floats := max(1, m.length) * m.width()
 	size := max(cachedFloats/floats, min(productRows, mostFloats/floats))

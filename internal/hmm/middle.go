@@ -21,20 +21,20 @@ type middleEngine struct {
 	workers []*middleWorker
 
 	// These belong to the call in progress.
-	watch        watch
-	scores       scores
-	cotangent    []float64
-	params, grad Params
+	underflowCheck underflowCheck
+	scores         scores
+	cotangent      []float64
+	params, grad   Params
 
 	prepareTask, forwardTask, backwardTask, storeTask func(worker, task int)
 }
 
 type middleWorker struct {
 	sweep
-	spare    [2]messages // for chunks that keep none
-	children []int32     // all zero between uses
-	weights  []float64
-	faint    []bool
+	spare         [2]messages // for chunks that keep none
+	children      []int32     // all zero between uses
+	weights       []float64
+	nearUnderflow []bool
 }
 
 const (
@@ -70,8 +70,8 @@ func newMiddleEngine(m *model, c *corpus, chunks int, kept float64) (engine, err
 	return e, nil
 }
 
-func (e *middleEngine) forward(dst scores, p Params, w watch) error {
-	e.scores, e.params, e.watch, e.workers = dst, p, w, forWorkers(e.workers)
+func (e *middleEngine) forward(dst scores, p Params, w underflowCheck) error {
+	e.scores, e.params, e.underflowCheck, e.workers = dst, p, w, forWorkers(e.workers)
 	kernel.Parallel(2*len(e.chunks)+e.Types, e.prepareTask)
 	kernel.Parallel(len(e.chunks)*e.Types, e.forwardTask)
 	return nil
@@ -83,7 +83,7 @@ func (e *middleEngine) prepare(worker, task int) {
 		e.chains[i].load(e.model, e.ofType(e.params, i))
 		return
 	}
-	e.chunks[task/2].build(e.corpus, task%2, e.watch.endingDepth, &e.workers[worker].children)
+	e.chunks[task/2].build(e.corpus, task%2, e.underflowCheck.endingDepth, &e.workers[worker].children)
 }
 
 // sides returns the place for the messages of a chunk under type i.
@@ -111,10 +111,10 @@ func (e *middleEngine) score(w *middleWorker, c *chunk, i int) {
 		exponent := m[beginning].exponent[c.leaves[beginning][k]] + m[ending].exponent[c.leaves[ending][k]]
 		logLik[k] += float64(exponent) * math.Ln2
 	}
-	if e.watch.every > 0 {
-		w.faint = m[beginning].findFaint(w.faint, &c.tries[beginning], e.watch)
+	if e.underflowCheck.every > 0 {
+		w.nearUnderflow = m[beginning].findNearUnderflow(w.nearUnderflow, &c.tries[beginning], e.underflowCheck)
 		for k, leaf := range c.leaves[beginning] {
-			e.scores.doubted[at+k] = e.scores.doubted[at+k] || w.faint[leaf]
+			e.scores.mayUnderflow[at+k] = e.scores.mayUnderflow[at+k] || w.nearUnderflow[leaf]
 		}
 	}
 }

@@ -12,8 +12,9 @@ func inRange(total float64) bool { return total >= smallTotal && total <= largeT
 
 // rescaling returns the exact factor 2⁻ᵉ that brings total near 1. It is 1 for zero, NaN and ±Inf.
 func rescaling(total float64) (factor float64, e int) {
+	const maxExponent = 1000 // keeps the factor itself a normal number
 	_, e = math.Frexp(total)
-	e = max(-1000, min(e, 1000))
+	e = max(-maxExponent, min(e, maxExponent))
 	return math.Float64frombits(uint64(1023-e) << 52), e
 }
 

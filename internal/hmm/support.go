@@ -23,7 +23,7 @@ type supportEngine struct {
 	maxVisits         int // the bound on the rows of one sequence's support
 
 	// These belong to the call in progress.
-	watch                        watch
+	underflowCheck               underflowCheck
 	scores                       scores
 	transitions, cotangent, grad []float64
 
@@ -70,8 +70,8 @@ func newSupportEngine(m *model, c *corpus, kept float64) (engine, error) {
 	return e, nil
 }
 
-func (e *supportEngine) forward(dst scores, p Params, w watch) (err error) {
-	e.transitions, e.scores, e.watch, e.workers = p.Transitions, dst, w, forWorkers(e.workers)
+func (e *supportEngine) forward(dst scores, p Params, w underflowCheck) (err error) {
+	e.transitions, e.scores, e.underflowCheck, e.workers = p.Transitions, dst, w, forWorkers(e.workers)
 	kernel.Parallel(2*len(e.groups), e.loadTask)
 	kernel.Parallel(len(e.shards), e.forwardTask)
 	e.transitions = nil
@@ -120,11 +120,11 @@ func (e *supportEngine) forwardShard(worker, task int) {
 		}
 		for j := range e.groups {
 			g := &e.groups[j]
-			r := w.forward(g, sequence, &s, e.watch, false)
+			r := w.forward(g, sequence, &s, e.underflowCheck, false)
 			for lane := range g.types {
 				at := (g.first+lane)*e.corpus.count + k
 				e.scores.logLik[at] = math.Log(r.total[lane]) + float64(r.exponent[lane])*math.Ln2
-				e.scores.doubted[at] = e.scores.doubted[at] || r.faint[lane]
+				e.scores.mayUnderflow[at] = e.scores.mayUnderflow[at] || r.nearUnderflow[lane]
 			}
 		}
 	}
@@ -167,7 +167,7 @@ func (e *supportEngine) backwardShard(worker, task int) {
 			if len(sequence) == 0 || cotangent == (lanes.Vec{}) {
 				continue
 			}
-			total := w.forward(g, sequence, &s, watch{}, true).total
+			total := w.forward(g, sequence, &s, underflowCheck{}, true).total
 			for lane := range g.types {
 				cotangent[lane] = weight(cotangent[lane], total[lane])
 			}

@@ -46,13 +46,15 @@ type messages struct {
 	exponent []int64 // the true row is row·2^exponent
 }
 
-// findFaint reports for each node, in dst, whether its row or an ancestor's has a faint element.
-func (m *messages) findFaint(dst []bool, t *trie, w watch) []bool {
+// findNearUnderflow reports for each node, in dst, whether its row or an ancestor's has an element
+// near underflow.
+func (m *messages) findNearUnderflow(dst []bool, t *trie, w underflowCheck) []bool {
 	dst = zeroed(dst, len(t.parent))
 	width := len(m.rows) / len(dst)
 	for depth := range t.depth() + 1 {
 		for n, last := t.nodes(depth); n < last; n++ {
-			dst[n] = dst[t.parent[n]] || depth%w.every == 0 && slices.ContainsFunc(m.rows[n*width:][:width], w.faint)
+			inherited, checked := dst[t.parent[n]], depth%w.every == 0
+			dst[n] = inherited || checked && slices.ContainsFunc(m.rows[n*width:][:width], w.nearUnderflow)
 		}
 	}
 	return dst

@@ -55,14 +55,14 @@ func (w *walker) end() {
 
 // outcome holds the likelihoods of a sequence, as total·2^exponent.
 type outcome struct {
-	total    lanes.Vec
-	exponent [lanes.Width]int
-	faint    [lanes.Width]bool
+	total         lanes.Vec
+	exponent      [lanes.Width]int
+	nearUnderflow [lanes.Width]bool
 }
 
 // forward scores a sequence. With record set, it leaves every belief
 // on the tape, in the order of the support; otherwise two places take turns.
-func (w *walker) forward(g *group, sequence []int32, s *supports, look watch, record bool) (r outcome) {
+func (w *walker) forward(g *group, sequence []int32, s *supports, check underflowCheck, record bool) (r outcome) {
 	if len(sequence) == 0 {
 		return outcome{total: g.mass}
 	}
@@ -84,10 +84,10 @@ func (w *walker) forward(g *group, sequence []int32, s *supports, look watch, re
 		if needsRescaling(w.step.Sum[:g.types]) {
 			w.rescale(at, &r.exponent)
 		}
-		if look.every > 0 && at%look.every == 0 {
+		if check.every > 0 && at%check.every == 0 {
 			for k, x := range w.result() {
-				if look.faint(x) {
-					r.faint[k%g.lanes] = true
+				if check.nearUnderflow(x) {
+					r.nearUnderflow[k%g.lanes] = true
 				}
 			}
 		}

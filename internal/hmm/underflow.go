@@ -4,12 +4,12 @@ import "math"
 
 // One scale for a whole belief fails when a state fades until it underflows, and later proves
 // the best explanation after all. That needs two things, each cheap to rule out:
-// a belief with a faint element, and a likelihood far below the highest that the model allows.
+// a belief with an element near underflow, and a likelihood far below the highest that the model allows.
 const (
-	faintBits    = 700 // an element below 2^−faintBits is faint
-	unlikelyNats = 600 // nothing that underflowed can matter within this of the highest
+	underflowBits = 700 // an element below 2^−underflowBits is near underflow
+	harmlessNats  = 600 // nothing that underflowed can matter within this of the highest
 	// endingBits bounds the spread of an ending's message, so that its product with
-	// a beginning's that is not faint cannot underflow.
+	// a beginning's cannot underflow unless that was near it already.
 	endingBits = 256
 )
 
@@ -58,39 +58,40 @@ func (m *model) bounds(p Params) bounds {
 	}
 }
 
-// unlikely reports whether underflow could matter to a sequence of the given length.
-func (b bounds) unlikely(logLik float64, length int) bool {
-	return length > 0 && logLik < b.logMass+b.logGain*float64(length)-unlikelyNats
+// underflowMatters reports whether a sequence is so unlikely that a path lost to underflow could
+// change its likelihood.
+func (b bounds) underflowMatters(logLik float64, length int) bool {
+	return length > 0 && logLik < b.logMass+b.logGain*float64(length)-harmlessNats
 }
 
-// canBeUnlikely reports whether a possible sequence of the given length can be unlikely.
-func (b bounds) canBeUnlikely(length int) bool {
-	return (b.startBits+b.stepBits*float64(length))*math.Ln2+b.logMass > unlikelyNats
+// underflowCanMatter reports whether underflowMatters can hold for any possible sequence of a length.
+func (b bounds) underflowCanMatter(length int) bool {
+	return (b.startBits+b.stepBits*float64(length))*math.Ln2+b.logMass > harmlessNats
 }
 
-// watch tells an engine how to look for faint elements: at every so many positions,
-// for one below floor. If it finds none, there was none in between.
-type watch struct {
-	every       int // 0 if no element can be faint
+// underflowCheck tells an engine how to look for elements near underflow: at every so many
+// positions, for one below floor. If it finds none, there was none in between.
+type underflowCheck struct {
+	every       int // 0 if no element can come near underflow
 	floor       float64
 	endingDepth int // the most symbols that an ending may have
 }
 
-func newWatch(types []bounds, length int) watch {
+func newUnderflowCheck(types []bounds, length int) underflowCheck {
 	start, step := 0.0, 1.0
 	for _, b := range types {
 		start, step = max(start, b.startBits), max(step, b.stepBits)
 	}
 	steps := int(endingBits / step)
-	w := watch{endingDepth: min(steps, maxEndingDepth)}
-	if start+step*float64(length) > faintBits {
+	w := underflowCheck{endingDepth: min(steps, maxEndingDepth)}
+	if start+step*float64(length) > underflowBits {
 		w.every = max(1, steps)
-		w.floor = math.Exp2(start + step*float64(w.every+1) - faintBits)
+		w.floor = math.Exp2(start + step*float64(w.every+1) - underflowBits)
 	}
 	return w
 }
 
-// blind reports whether elements can underflow before the first look at them.
-func (w watch) blind() bool { return w.floor >= 1 }
+// tooLate reports whether elements can underflow before the first look at them.
+func (w underflowCheck) tooLate() bool { return w.floor >= 1 }
 
-func (w watch) faint(x float64) bool { return x < w.floor && x > 0 }
+func (w underflowCheck) nearUnderflow(x float64) bool { return x < w.floor && x > 0 }

@@ -2,10 +2,10 @@ package hmm
 
 import "math"
 
-// careful runs the forward and backward algorithms for one type and one sequence with an exponent
-// for every state. It is slow, and serves where one scale for a whole belief does not.
+// wideScorer runs the forward and backward algorithms for one type and one sequence with an
+// exponent for every state. It is slow, and serves where one scale for a whole belief does not.
 // It holds one worker's scratch.
-type careful struct {
+type wideScorer struct {
 	*model
 	params   Params // of the one type
 	sequence []int32
@@ -17,13 +17,15 @@ type careful struct {
 	after, before []wide // the cotangents of two neighbouring beliefs
 }
 
-func (c *careful) belief(all []wide, k int) []wide { return all[k*len(c.state):][:len(c.state)] }
+func (c *wideScorer) belief(all []wide, k int) []wide { return all[k*len(c.state):][:len(c.state)] }
 
 // emission returns the index in params.Emissions for a row at a position.
-func (c *careful) emission(row, at int) int { return int(c.state[row])*c.Symbols + int(c.sequence[at]) }
+func (c *wideScorer) emission(row, at int) int {
+	return int(c.state[row])*c.Symbols + int(c.sequence[at])
+}
 
 // emit returns x times a row's emission at a position.
-func (c *careful) emit(x wide, row, at int) wide {
+func (c *wideScorer) emit(x wide, row, at int) wide {
 	if x.m == 0 {
 		return wide{}
 	}
@@ -32,7 +34,7 @@ func (c *careful) emit(x wide, row, at int) wide {
 
 // replay fills run from mark k, and returns the number of positions that it covers.
 // It leaves the next mark after them, unless the sequence ends first.
-func (c *careful) replay(k int) int {
+func (c *wideScorer) replay(k int) int {
 	first := k * c.stride
 	n := min(c.stride, len(c.sequence)-first)
 	copy(c.run, c.belief(c.marks, k))
@@ -50,7 +52,7 @@ func (c *careful) replay(k int) int {
 }
 
 // forward returns the likelihood of a sequence.
-func (c *careful) forward(m *model, p Params, sequence []int32) (likelihood wide) {
+func (c *wideScorer) forward(m *model, p Params, sequence []int32) (likelihood wide) {
 	c.model, c.params, c.sequence, c.stride = m, p, sequence, int(math.Sqrt(float64(len(sequence))))
 	if len(sequence) == 0 {
 		for _, state := range m.state {
@@ -73,7 +75,7 @@ func (c *careful) forward(m *model, p Params, sequence []int32) (likelihood wide
 }
 
 // backward follows forward. Given the cotangent of the likelihood, it adds to one type's gradient.
-func (c *careful) backward(grad Params, cotangent wide) {
+func (c *wideScorer) backward(grad Params, cotangent wide) {
 	fields := grad.fields()
 	c.eachTerm(cotangent, func(field, k int, term wide) {
 		if len(fields[field]) > 0 {
@@ -84,7 +86,7 @@ func (c *careful) backward(grad Params, cotangent wide) {
 
 // eachTerm follows forward, and runs the backward algorithm. It visits the terms whose sum is the
 // cotangent times the derivative of the likelihood in element k of a field of the parameters.
-func (c *careful) eachTerm(cotangent wide, visit func(field, k int, term wide)) {
+func (c *wideScorer) eachTerm(cotangent wide, visit func(field, k int, term wide)) {
 	c.after, c.before = resize(c.after, len(c.state)), resize(c.before, len(c.state))
 	for row := range c.before {
 		c.before[row], c.after[row] = cotangent, cotangent
@@ -113,7 +115,7 @@ func (c *careful) eachTerm(cotangent wide, visit func(field, k int, term wide)) 
 }
 
 // undoTransition carries the cotangent in after back over the transition that follows a position.
-func (c *careful) undoTransition(belief []wide, at int, visit func(field, k int, term wide)) {
+func (c *wideScorer) undoTransition(belief []wide, at int, visit func(field, k int, term wide)) {
 	clear(c.before)
 	for _, e := range c.edges {
 		x := c.after[e.to]

@@ -9,8 +9,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 )
 
-func TestCarefulMatchesTheTextbook(t *testing.T) {
-	var c careful
+func TestWideScorerMatchesTheTextbook(t *testing.T) {
+	var c wideScorer
 	for seed := range seeds(200) {
 		rng := rand.New(rand.NewPCG(seed, 4))
 		p, sequence := randomProblem(rng, false), make([]int32, oneOf(rng, 1, 2, 4, 5, 9, 23))
