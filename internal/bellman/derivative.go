@@ -113,9 +113,12 @@ func (s *Solver) dropSolved() (leastMissed float64) {
 			unit = min(unit, s.size[i])
 		}
 	}
+	allowances := s.size
+	kernel.Map(kernel.Mul, allowances, s.size, []float64{relative}, nil)
+	kernel.Map(kernel.Max, allowances, allowances, []float64{max(relative*unit, leastNormal)}, nil)
 	leastMissed = math.Inf(1)
 	for i, r := range residuals {
-		allowed := max(relative*max(s.size[i], unit), leastNormal)
+		allowed := allowances[i]
 		switch r = math.Abs(r); {
 		case r <= allowed/2: // with room for the next round to disturb it
 			residuals[i] = 0

@@ -17,6 +17,9 @@ const (
 	roundoff      = 16 * epsilon
 	worstRoundoff = 1024 * epsilon
 
+	// A state with less than solvedResidual has room for the next step to round it again.
+	solvedResidual = roundoff / 2
+
 	// polishSteps is how often Newton's method tries to get from worstRoundoff to roundoff.
 	polishSteps = 3
 )
@@ -48,7 +51,6 @@ type Solver struct {
 	value, total     []float64 // by state
 	size             []float64 // by state: the size of the terms in its equation
 	rightSide, x     []float64 // by state: those of a derivative's linear system
-	sizeAhead        []float64 // by state and action: P|V|
 	moves            []float64 // the entries of ΠP, then a zero
 
 	warned float64 // the largest error that WarnOfRounding has reported
@@ -62,7 +64,7 @@ func (m *Model) NewSolver(discount float64) *Solver {
 		q: make([]float64, pairs), given: make([]float64, pairs), policy: make([]float64, pairs),
 		value: make([]float64, m.states), total: make([]float64, m.states),
 		size: make([]float64, m.states), rightSide: make([]float64, m.states), x: make([]float64, m.states),
-		sizeAhead: make([]float64, pairs), moves: make([]float64, len(m.chain.Index)+1),
+		moves: make([]float64, len(m.chain.Index)+1),
 	}
 }
 
@@ -127,7 +129,7 @@ func (s *Solver) judgeStates(temperature float64) (worst, leastSize float64) {
 			worst = math.Abs(r) / s.size[i]
 		}
 	}
-	solved := roundoff / 2 // with room for the step to round it again
+	solved := solvedResidual
 	if worst > worstRoundoff {
 		solved = worstRoundoff
 	}
@@ -148,23 +150,31 @@ func (s *Solver) judgeStates(temperature float64) (worst, leastSize float64) {
 // Where one action has all the probability, τ is no term of the equation. The
 // smallest reward then stands in if it is less, so that V = 0 still has a unit.
 func (s *Solver) measureTerms(temperature float64) {
-	kernel.Map(kernel.Abs, s.size, s.value, nil, nil)
-	s.p.MulVec(s.sizeAhead, s.size)
 	greedyUnit := temperature
 	if slices.Contains(s.total, 0) {
 		greedyUnit = min(temperature, leastNonzero(s.given))
 	}
-	for i, logTotal := range s.total {
-		unit, ahead := temperature, 0.0
-		if logTotal == 0 {
-			unit = greedyUnit
+	kernel.Map(kernel.Abs, s.size, s.value, nil, nil)
+	kernel.Map(kernel.Max, s.size, s.size, []float64{greedyUnit}, nil)
+	for i, r := range s.linear.b {
+		if math.Abs(r) <= solvedResidual*s.size[i] {
+			continue // larger terms could not change the verdict
 		}
-		sizes := s.row(s.sizeAhead, i)
-		for a, p := range s.row(s.policy, i) {
-			ahead += p * sizes[a]
+		s.size[i] = max(s.size[i], s.sizeAhead(i))
+		if greedy := s.total[i] == 0; !greedy {
+			s.size[i] = max(s.size[i], temperature)
 		}
-		s.size[i] = max(s.size[i], ahead, unit)
 	}
+}
+
+// sizeAhead returns ΠP|V| for one state.
+func (s *Solver) sizeAhead(state int) (size float64) {
+	for row := state * s.actions; row < (state+1)*s.actions; row++ {
+		for k := s.p.Start[row]; k < s.p.Start[row+1]; k++ {
+			size += s.policy[row] * s.p.Values[k] * math.Abs(s.value[s.p.Index[k]])
+		}
+	}
+	return size
 }
 
 // leastNonzero returns the least magnitude in x other than zero, or +Inf. It

@@ -4,10 +4,15 @@ import (
 	"bytes"
 	"log/slog"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
 	"github.com/gradus-go/gradus/problems/incentive"
+	"github.com/gradus-go/gradus/problems/mdp"
 	"github.com/gradus-go/gradus/problems/scenario"
 )
 
@@ -73,6 +78,44 @@ func TestEveryRouteWarnsOfRounding(t *testing.T) {
 		}
 		if _, err = f(nil, []float64{3}); !strings.Contains(log.String(), "off by up to") {
 			t.Errorf("%s gave no warning, and the error %v", route, err)
+		}
+	}
+}
+
+// withTrap adds a last state of the given reward, which leads into the others and which none leads to.
+func withTrap(f mdp.Follower, reward float64) mdp.Follower {
+	states, actions, _ := f.Dims()
+	f.Rewards = mat.DenseCopyOf(f.Rewards.Grow(1, 0))
+	f.Emissions = mat.DenseCopyOf(f.Emissions.Grow(1, 0))
+	f.Emissions.Set(states, 0, 1)
+	f.Initial, f.Transitions = append(slices.Clone(f.Initial), 0), slices.Clone(f.Transitions)
+	for a := range actions {
+		f.Rewards.Set(states, a, reward)
+		f.Transitions = append(f.Transitions,
+			mdp.Transition{State: states, Action: a, Next: states, Probability: 0.1},
+			mdp.Transition{State: states, Action: a, Next: 0, Probability: 0.9})
+	}
+	return f
+}
+
+func TestUnreachableTrapChangesNoGradient(t *testing.T) {
+	for seed := uint64(0); seed < 48; seed += 2 { // even seeds sum exactly
+		p := randomProblem(seed)
+		want, err := p.Evaluate(p.Start(), incentive.Analytic, 1)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for i, f := range p.Followers {
+			p.Followers[i] = withTrap(f, []float64{-1e9, 1e15, -1e40}[(int(seed)+i)%3])
+		}
+		for _, route := range []incentive.Route{incentive.Autodiff, incentive.Adjoint, incentive.Analytic} {
+			got, err := p.Evaluate(p.Start(), route, 1)
+			if err != nil {
+				t.Fatalf("seed %d, %s: %v", seed, route, err)
+			}
+			if !(math.Abs(got.Value-want.Value) <= 1e-12) || !floats.EqualApprox(got.Gradient, want.Gradient, 1e-10) {
+				t.Errorf("seed %d, %s: %v and %v, want %v and %v", seed, route, got.Value, got.Gradient, want.Value, want.Gradient)
+			}
 		}
 	}
 }
