@@ -13,10 +13,10 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/gradus-go/gradus/cmd/gradus/internal/graphfunc"
 	"github.com/gradus-go/gradus/cmd/gradus/internal/report"
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/graph/gradcheck"
-	"github.com/gradus-go/gradus/internal/graphfunc"
 	"github.com/gradus-go/gradus/problems/scenario"
 	"github.com/gradus-go/gradus/solvers"
 )

@@ -9,9 +9,9 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/gradus-go/gradus/cmd/gradus/internal/graphfunc"
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/graph/gradcheck"
-	"github.com/gradus-go/gradus/internal/graphfunc"
 )
 
 // checkSettings keeps differences within the script's bounds, unless x itself is outside them.

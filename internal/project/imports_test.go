@@ -9,13 +9,28 @@ import (
 
 const module = "github.com/gradus-go/gradus/"
 
+// folders lists the top-level folders from the top down. No import runs upward between them.
+var folders = []string{"cmd", "bench", "problems", "ops", "solvers", "graph", "internal"}
+
 // layers lists the packages from the top down. One imports only those below it, or its own
-// subpackages. The rest of internal/ is below them all.
+// subpackages.
 var layers = []string{
-	"cmd/gradus", "bench", "problems/scenario", "internal/script", "problems/incentive", "problems/game", "problems/mdp",
-	"internal/graphfunc", "ops", "graph/optest", "graph", "graph/gradcheck", "solvers", "internal",
+	"cmd/gradus", "bench/sweep", "bench",
+	"problems/task", "problems/scenario", "problems/internal/script", "problems/incentive", "problems/game", "problems/mdp", "problems/internal",
+	"ops", "solvers", "graph/optest", "graph", "graph/gradcheck", "internal",
 }
 
+// folder returns the position in folders of a package's top-level folder.
+func folder(t *testing.T, path string) int {
+	top, _, _ := strings.Cut(path, "/")
+	position := slices.Index(folders, top)
+	if position < 0 {
+		t.Fatalf("%s is in a new top-level folder", path)
+	}
+	return position
+}
+
+// layer returns the position in layers of the longest entry that contains a package.
 func layer(t *testing.T, path string) (found int) {
 	found = -1
 	for i, l := range layers {
@@ -49,7 +64,8 @@ func isStock(path string) bool { return strings.HasSuffix(path, "/stock") }
 func TestPackagesImportOnlyWhatIsBelow(t *testing.T) {
 	for path, imports := range list(t, "Imports") {
 		for _, imported := range imports {
-			if own, ok := strings.CutPrefix(imported, "./"); ok && layer(t, own) < layer(t, path) {
+			own, inModule := strings.CutPrefix(imported, "./")
+			if inModule && (folder(t, own) < folder(t, path) || layer(t, own) < layer(t, path)) {
 				t.Errorf("%s imports %s, which stands above it", path, own)
 			}
 			if strings.HasPrefix(imported, "gorgonia.org/") && path != "graph" && !isStock(path) {

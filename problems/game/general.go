@@ -9,10 +9,10 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/gradus-go/gradus/graph"
-	"github.com/gradus-go/gradus/internal/graphfunc"
 	"github.com/gradus-go/gradus/internal/limit"
 	"github.com/gradus-go/gradus/ops"
 	"github.com/gradus-go/gradus/problems/game/belief"
+	"github.com/gradus-go/gradus/problems/internal/graphfunc"
 	"github.com/gradus-go/gradus/solvers"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/gradus-go/gradus/graph"
-	"github.com/gradus-go/gradus/internal/graphfunc"
+	"github.com/gradus-go/gradus/problems/internal/graphfunc"
 	"github.com/gradus-go/gradus/solvers"
 )
 

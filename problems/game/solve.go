@@ -9,8 +9,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/gradus-go/gradus/graph"
-	"github.com/gradus-go/gradus/internal/graphfunc"
 	"github.com/gradus-go/gradus/problems/game/model"
+	"github.com/gradus-go/gradus/problems/internal/graphfunc"
 	"github.com/gradus-go/gradus/solvers"
 )
 

@@ -13,10 +13,10 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/gradus-go/gradus/graph"
-	"github.com/gradus-go/gradus/internal/script"
 	"github.com/gradus-go/gradus/internal/table"
 	"github.com/gradus-go/gradus/ops"
 	"github.com/gradus-go/gradus/problems/game"
+	"github.com/gradus-go/gradus/problems/internal/script"
 	"github.com/gradus-go/gradus/solvers"
 )
 

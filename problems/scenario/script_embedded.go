@@ -9,12 +9,12 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/gradus-go/gradus/graph"
-	"github.com/gradus-go/gradus/internal/script"
 	"github.com/gradus-go/gradus/internal/table"
 	"github.com/gradus-go/gradus/ops"
 	"github.com/gradus-go/gradus/problems/game"
 	"github.com/gradus-go/gradus/problems/game/model"
 	"github.com/gradus-go/gradus/problems/incentive"
+	"github.com/gradus-go/gradus/problems/internal/script"
 )
 
 // holdsScript reports whether n names a .star file, or is a block of text with a script in it.

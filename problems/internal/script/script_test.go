@@ -16,7 +16,7 @@ import (
 
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/graph/gradcheck"
-	"github.com/gradus-go/gradus/internal/script"
+	"github.com/gradus-go/gradus/problems/internal/script"
 )
 
 func source(text string, overrides ...string) script.Source {

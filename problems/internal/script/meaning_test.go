@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/gradus-go/gradus/graph"
-	"github.com/gradus-go/gradus/internal/script"
+	"github.com/gradus-go/gradus/problems/internal/script"
 )
 
 // objectiveAtStart returns the value of a script in testdata, followed by its gradient.
