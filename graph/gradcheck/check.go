@@ -149,7 +149,7 @@ func (j *judge) adopt(trusted []float64, kinked bool) {
 			continue // either formula may have lost these digits, and the differences cannot say which
 		}
 		t = trial{claimed: j.claimed[i], slack: j.slack(i)}
-		t.Estimate = slope.Estimate{Value: v, Error: err, Secant: scale, Blind: math.Inf(1)}
+		t.Estimate = slope.Estimate{Value: v, Error: err, Secant: scale, RefutableBelow: math.Inf(1)}
 		t.Kink = kinked && !measured && !t.agrees()
 		t.ambiguous = t.Kink
 		j.trials[i] = t
@@ -172,7 +172,7 @@ func Finite(grad, errs []float64, f Func, x []float64, settings *Settings) (floa
 		return math.NaN(), failed.Err
 	}
 	for i := range x {
-		e := j.allowForGrain(j.axis(i).ladder(0).Measure(routeTolerance/10), 0)
+		e := j.allowForQuantisation(j.axis(i).estimator(0).Measure(routeTolerance/10), 0)
 		if j.stopped != nil {
 			return j.y[0], j.stopped
 		}

@@ -65,25 +65,25 @@ func (t trial) agrees() bool { return math.Abs(t.claimed-t.Value) <= t.slack+t.E
 // refuted reports whether the evidence rules the claim out.
 func (t trial) refuted() bool {
 	if !finite(t.claimed) {
-		return finite(t.Error) && math.IsInf(t.Blind, 1) && !t.Kink
+		return finite(t.Error) && t.Smooth() && !t.Kink
 	}
-	return finite(t.Error) && !t.agrees() && !t.ambiguous && math.Abs(t.claimed) < t.Blind
+	return finite(t.Error) && !t.agrees() && !t.ambiguous && math.Abs(t.claimed) < t.RefutableBelow
 }
 
-// try measures the slope of one output along l. It also returns the ladder, for an appeal.
-func (j *judge) try(l *line, output int, claimed, slack float64) (trial, *slope.Ladder) {
+// try measures the slope of one output along l. It also returns the estimator, for an appeal.
+func (j *judge) try(l *line, output int, claimed, slack float64) (trial, *slope.Estimator) {
 	j.unconverged = nil
-	ladder := l.ladder(output)
+	estimator := l.estimator(output)
 	t := trial{
-		Estimate: ladder.Measure(j.goal()),
+		Estimate: estimator.Measure(j.goal()),
 		output:   output, claimed: claimed, slack: slack, firstStep: slope.FirstStep(l.origin),
 	}
 	t.unconverged = j.unconverged != nil
-	t.steep = finite(t.Blind) && l.atEdge()
-	if !t.Kink && math.IsInf(t.Blind, 1) {
+	t.steep = finite(t.RefutableBelow) && l.atEdge()
+	if !t.Kink && t.Smooth() {
 		j.change[output] = max(j.change[output], t.Secant*t.Step)
 	}
-	return t, ladder
+	return t, estimator
 }
 
 // tryEntry judges the derivative of one output along l, an axis.
@@ -93,12 +93,12 @@ func (j *judge) tryEntry(l *line, output int) {
 
 // settle judges entry i of the claim, which is the slope of one output along l.
 func (j *judge) settle(i int, l *line, output int) {
-	t, ladder := j.try(l, output, j.claimed[i], j.slack(i))
+	t, estimator := j.try(l, output, j.claimed[i], j.slack(i))
 	if t.refuted() {
-		t.Estimate = j.allowForGrain(t.Estimate, output)
+		t.Estimate = j.allowForQuantisation(t.Estimate, output)
 	}
 	if t.refuted() && j.confirmed < maxAppeals {
-		if t = j.appeal(t, ladder); t.refuted() && len(l.entries) == 1 && j.tied(l.entries[0], t) {
+		if t = j.appeal(t, estimator); t.refuted() && len(l.entries) == 1 && j.tied(l.entries[0], t) {
 			t.Kink, t.ambiguous = true, true
 		}
 		if j.fails(t) {
@@ -109,13 +109,13 @@ func (j *judge) settle(i int, l *line, output int) {
 }
 
 // appeal gives a refuted claim the benefit of every step size.
-func (j *judge) appeal(t trial, ladder *slope.Ladder) trial {
+func (j *judge) appeal(t trial, estimator *slope.Estimator) trial {
 	second := t
-	second.Estimate = j.allowForGrain(ladder.Exhaust(j.goal()), t.output)
+	second.Estimate = j.allowForQuantisation(estimator.Refine(j.goal()), t.output)
 	if second.refuted() {
 		return t
 	}
-	second.ambiguous = t.Quiet && t.Secant > 0 && math.Abs(t.Value-second.Value) > t.Error+second.Error
+	second.ambiguous = t.NoiseFree && t.Secant > 0 && math.Abs(t.Value-second.Value) > t.Error+second.Error
 	return second
 }
 
@@ -129,7 +129,7 @@ func (j *judge) tied(i int, t trial) bool {
 	forward := func(d direction) slope.Estimate {
 		l := j.along(d)
 		l.oneSided = true
-		return l.ladder(t.output).Measure(j.goal())
+		return l.estimator(t.output).Measure(j.goal())
 	}
 	all := j.anywhere().direction
 	k := slices.Index(all.entries, i)
@@ -222,7 +222,7 @@ func (j *judge) termGradients(entries []Entry) map[string]map[int]slope.Estimate
 		}
 		gradients[name] = map[int]slope.Estimate{}
 		for _, i := range chosen {
-			gradients[name][i] = p.axis(i).ladder(0).Measure(j.goal())
+			gradients[name][i] = p.axis(i).estimator(0).Measure(j.goal())
 		}
 	}
 	return gradients

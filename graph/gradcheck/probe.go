@@ -23,7 +23,7 @@ type probe struct {
 	evaluations int
 	stopped     error           // ends the check
 	unconverged error           // the latest inner solve to fail away from x
-	grains      map[int]float64 // by output
+	quanta      map[int]float64 // by output
 }
 
 // newProbe evaluates f, which has the given number of outputs, at x.
@@ -37,7 +37,7 @@ func newProbe(f VectorFunc, outputs int, x []float64, s Settings) (*probe, *Repo
 	}
 	p := &probe{
 		Settings: s, f: f, x: x, y: make([]float64, outputs), scratch: slices.Clone(x),
-		typical: typicalSize(x), rng: s.random(), evaluations: 1, grains: map[int]float64{},
+		typical: typicalSize(x), rng: s.random(), evaluations: 1, quanta: map[int]float64{},
 	}
 	err := f(p.y, p.scratch)
 	i := slices.IndexFunc(p.y, func(v float64) bool { return !finite(v) })
@@ -158,7 +158,7 @@ func (l *line) atEdge() bool {
 	return left != right
 }
 
-func (l *line) ladder(output int) *slope.Ladder {
+func (l *line) estimator(output int) *slope.Estimator {
 	return slope.New(func(t float64) float64 { return l.at(output, t) }, l.origin, l.y[output])
 }
 
@@ -183,17 +183,17 @@ func (p *probe) randomDirection(entries []int) direction {
 // anywhere returns the line along a random direction in all entries.
 func (p *probe) anywhere() *line { return p.along(p.randomDirection(p.rng.Perm(len(p.x)))) }
 
-// allowForGrain widens an estimate along which the output never moved, since a slope may hide
+// allowForQuantisation widens an estimate along which the output never moved, since a slope may hide
 // within one stair of a rounded function. The stairs are sought once, in a random direction.
-func (p *probe) allowForGrain(e slope.Estimate, output int) slope.Estimate {
+func (p *probe) allowForQuantisation(e slope.Estimate, output int) slope.Estimate {
 	if e.Secant != 0 || !finite(e.Error) {
 		return e
 	}
-	grain, ok := p.grains[output]
+	quantum, ok := p.quanta[output]
 	if !ok {
-		grain = p.anywhere().ladder(output).Exhaust(1).Grain
-		p.grains[output] = grain
+		quantum = p.anywhere().estimator(output).Refine(1).Quantum
+		p.quanta[output] = quantum
 	}
-	e.Error = max(e.Error, 2*grain/e.Step)
+	e.Error = max(e.Error, 2*quantum/e.Step)
 	return e
 }

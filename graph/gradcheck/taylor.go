@@ -23,7 +23,7 @@ func (j *judge) taylor() Taylor {
 		ratio  = 5
 	)
 	l := j.anywhere()
-	e := l.ladder(0).Measure(j.goal())
+	e := l.estimator(0).Measure(j.goal())
 	claimed := l.dot(j.claimed)
 	taylor := Taylor{Order: math.NaN()}
 	var logT, logR []float64

@@ -2,122 +2,178 @@ package slope
 
 import "math"
 
-// farther is how many levels below the best window a second look reaches: ten decades.
-const farther = 24
+const (
+	// lookAhead is how many levels finer a second look at the function goes. That is ten decades,
+	// enough to resolve detail that looks like noise at the present step.
+	lookAhead = 24
+
+	// The step stops shrinking on a noisy function only when the error, relative to the secant, is
+	// below one of these. A larger error may be truncation error, which shorter steps would remove.
+	// The second is the stricter because it ends the search while the error is still falling.
+	stalledError    = 1e-3
+	stationaryError = 1e-6
+
+	// stallLevels is how many levels in a row must fail to improve on the best stencil.
+	// One may do so by chance.
+	stallLevels = 2
+)
 
 // Measure returns the slope, sampling until its relative error is below goal or stops improving.
-func (l *Ladder) Measure(goal float64) Estimate {
-	l.descend(goal)
-	l.findGrain()
-	l.ascend(goal)
-	return l.atEdge(l.estimate())
+func (d *Estimator) Measure(goal float64) Estimate {
+	d.shrinkStep(goal)
+	d.findQuantum()
+	d.growStep(goal)
+	return d.extrapolateAtEdge(d.estimate())
 }
 
-// Exhaust returns the slope after sampling far finer steps, and searching for jumps.
-// It finds detail too fine for Measure to notice, and gives the noise many more samples.
-func (l *Ladder) Exhaust(goal float64) Estimate {
-	level := l.estimate().window.level
-	l.sample(0, max(min(level+farther, l.bottom()), level))
-	l.findGrain()
-	if e := l.estimate(); !e.Kink && finite(e.Error) {
-		l.findJump(max(e.window.level-2, -1))
-		l.findJump(e.window.level + 1)
+// Refine returns the slope after sampling much shorter steps, and searching harder for jumps.
+// It finds detail that is too fine for Measure to notice, and estimates the noise from many more
+// samples. It is called after Measure, and costs up to a few hundred evaluations.
+func (d *Estimator) Refine(goal float64) Estimate {
+	level := d.estimate().stencil.level
+	d.sampleLevels(0, max(min(level+lookAhead, d.finest()), level))
+	d.findQuantum()
+	if e := d.estimate(); !e.Kink && finite(e.Error) {
+		// Jumps may be far apart or close together, so search a wider span than the stencil's
+		// and a narrower one.
+		d.findSmallJump(max(e.stencil.level-2, -1))
+		d.findSmallJump(e.stencil.level + 1)
 	}
-	l.ascend(goal)
-	return l.atEdge(l.estimate())
+	d.growStep(goal)
+	return d.extrapolateAtEdge(d.estimate())
 }
 
-// descend shortens the step until the central windows, or those of each open side, are done.
-func (l *Ladder) descend(goal float64) {
-	l.sample(0, both.levels()-1)
-	for level := both.levels(); level <= l.bottom(); level++ {
-		l.sample(level, level)
-		if level == both.levels() && l.doneAtOwnScale(goal) || l.done(both, level, goal) {
+// shrinkStep samples shorter and shorter steps, until the central stencils have converged or the
+// one-sided stencils have on each side that lies in the domain.
+func (d *Estimator) shrinkStep(goal float64) {
+	d.sampleLevels(0, central.levels()-1)
+	for level := central.levels(); level <= d.finest(); level++ {
+		d.sampleLevels(level, level)
+		if level == central.levels() && d.tryRelativeSteps(goal) {
 			return
 		}
-		r := l.rung(level - left.levels() + 1)
-		leftDone, rightDone := l.done(left, level, goal), l.done(right, level, goal)
-		if leftDone && (rightDone || !finite(r[1].change)) || rightDone && !finite(r[0].change) {
+		if d.converged(central, level, goal) {
+			return
+		}
+		outermost := d.pairAt(level - left.levels() + 1) // of the newest one-sided stencils
+		leftOutside, rightOutside := !finite(outermost.left.change), !finite(outermost.right.change)
+		leftDone, rightDone := d.converged(left, level, goal), d.converged(right, level, goal)
+		if leftDone && (rightDone || rightOutside) || rightDone && leftOutside {
 			return
 		}
 	}
 }
 
-// done reports whether steps finer than level have nothing to add on a side.
-func (l *Ladder) done(s side, level int, goal float64) bool {
-	w, ok := l.best(s)
+// converged reports whether steps shorter than that of level have nothing to add on a side.
+func (d *Estimator) converged(s side, level int, goal float64) bool {
+	st, ok := d.best(s)
 	switch {
-	case !ok || !w.settled():
+	case !ok || !st.smooth():
 		return false
-	case w.err <= goal*math.Abs(w.slope) || w.secant == 0:
+	case st.meets(goal) || st.secant == 0:
 		return true
 	}
-	if stalled := level-s.levels() >= w.level+2; stalled {
-		return w.quiet || w.err <= 1e-3*w.secant && !l.rippled(w, s)
+	newest := level - s.levels() // the level of the finest stencil that has an error bound
+	if stalled := newest >= st.level+stallLevels; stalled {
+		return st.noiseFree || st.err <= stalledError*st.secant && !d.noiseIsOscillation(st, s)
 	}
-	return s == both && (w.quiet || w.err <= 1e-6*w.secant) && math.Abs(w.slope) <= w.err && l.stationary(level)
+	// A slope of zero can never meet a relative goal, and at the minimum of t² the error
+	// falls with every step and never stalls, so a stationary point needs its own test.
+	accurate := st.noiseFree || st.err <= stationaryError*st.secant
+	couldBeZero := math.Abs(st.slope) <= st.err
+	return s == central && accurate && couldBeZero && d.stationary(level)
 }
 
-// rippled reports whether what w takes for noise is gone at a far finer step, which can resolve it.
-func (l *Ladder) rippled(w window, s side) bool {
-	if w.noise < 1e4*w.roundoff {
+// noiseIsOscillation reports whether what st takes for noise is a fast but smooth oscillation.
+// Real noise is as large at any step, but an oscillation is linear over a short enough one.
+func (d *Estimator) noiseIsOscillation(st stencil, s side) bool {
+	const (
+		// The noise must fall by minDrop, which can be seen only if it starts
+		// a decade more than that above roundoff.
+		minDrop  = 1e3
+		minNoise = 10 * minDrop
+	)
+	if st.noise < minNoise*st.roundoff {
 		return false
 	}
-	level := min(w.level+farther, l.bottom())
-	a, b := l.rung(level)[s/right], l.rung(level - 1)[s/right]
-	return a.change != 0 && math.Abs(b.change-a.change*b.t/a.t) < w.noise/1e3
+	level := min(st.level+lookAhead, d.finest())
+	near, far := d.pairAt(level).on(s), d.pairAt(level-1).on(s)
+	nonlinearity := math.Abs(far.change - near.change*far.t/near.t)
+	return near.change != 0 && nonlinearity < st.noise/minDrop
 }
 
-// stationary reports whether a far finer step shows no slope either.
-// Without it, the descent at the minimum of t² would never stall.
-func (l *Ladder) stationary(level int) bool {
-	r := l.rung(min(level+farther, l.bottom()-6))
-	odd, even := r[1].change-r[0].change, r[1].change+r[0].change
-	return math.Abs(odd) <= math.Abs(even)+safety*unitRoundoff*math.Abs(l.value)
+// stationary reports whether a much shorter step than that of level shows no slope either:
+// the odd part of the change, which a slope causes, is within the even part and the roundoff.
+func (d *Estimator) stationary(level int) bool {
+	// This many levels short of the finest, a step spans thousands of floats,
+	// so the two sides are equal to a few parts in ten thousand after rounding.
+	const margin = 6
+	p := d.pairAt(min(level+lookAhead, d.finest()-margin))
+	odd, even := p.right.change-p.left.change, p.right.change+p.left.change
+	return math.Abs(odd) <= math.Abs(even)+safetyFactor*unitRoundoff*math.Abs(d.value)
 }
 
-// doneAtOwnScale skips to steps in proportion to a tiny origin, if the first steps were too long.
-func (l *Ladder) doneAtOwnScale(goal float64) bool {
-	level := l.levelOf(firstStep * math.Abs(l.origin))
-	if l.origin == 0 || level < 2*both.levels() {
+// tryRelativeSteps skips to steps in proportion to a tiny origin, as log x needs at x = 1e-20,
+// unless the first steps have served. It reports whether the new steps meet the goal.
+func (d *Estimator) tryRelativeSteps(goal float64) bool {
+	// A residual within this multiple of roundoff leaves little room for structure at a finer scale.
+	const nearRoundoff = 1e3
+
+	level := d.levelOf(firstStep * math.Abs(d.origin))
+	if reachedSoon := level < 2*central.levels(); d.origin == 0 || reachedSoon {
 		return false
 	}
-	coarse, ok := l.best(both)
+	coarse, ok := d.best(central)
 	resolved := ok && coarse.resolved()
-	if resolved && (coarse.noise < 1e3*coarse.roundoff || coarse.predicts(l.rung(level+both.levels()))) {
+	if resolved && (coarse.noise < nearRoundoff*coarse.roundoff || coarse.predicts(d.pairAt(level+central.levels()))) {
 		return false
 	}
-	l.sample(level, level+both.levels()+2)
-	w, ok := l.best(both)
-	if !ok || w.level < level || w.err > goal*math.Abs(w.slope) {
+	d.sampleLevels(level, level+central.levels()+2) // four stencils, of which three get a bound
+	fine, ok := d.best(central)
+	if !ok || fine.level < level || !fine.meets(goal) {
 		return false
 	}
 	if resolved {
-		l.sample(0, level) // there are two slopes, and findGrain needs the steps between to choose
+		// The two scales show different slopes, and findQuantum needs the steps between to choose.
+		d.sampleLevels(0, level)
 	}
 	return true
 }
 
-// ascend lengthens the step while noise, rather than truncation, limits the estimate.
-func (l *Ladder) ascend(goal float64) {
-	for l.top > highest {
-		e := l.estimate()
-		w := e.window
-		switch {
-		case !finite(e.Error) || w.err <= goal*math.Abs(w.slope):
-			return
-		case w.resolved() && (w.level > l.top+1 || w.err <= 1e-3*goal*w.secant):
-			return
-		case !w.resolved() && (w.level > 1 || l.top <= blindRise || w.secant == 0 && !l.faint()):
-			return
-		}
-		l.sample(l.top-1, l.top-1)
+// growStep samples steps beyond the first while noise, and not truncation, limits the estimate.
+func (d *Estimator) growStep(goal float64) {
+	for d.coarsest > minLevel && d.longerStepMayHelp(goal) {
+		d.sampleLevels(d.coarsest-1, d.coarsest-1)
 	}
 }
 
-// faint reports whether a function that looks constant shows a slight change far away.
-func (l *Ladder) faint() bool {
-	r := l.rung(blindRise)
-	change := max(math.Abs(r[0].change), math.Abs(r[1].change))
-	return change > 0 && change < 1e-6*math.Abs(l.value)+1e3*l.grain
+func (d *Estimator) longerStepMayHelp(goal float64) bool {
+	// A slope near zero cannot meet a relative goal. It is known well enough
+	// once its error is this fraction of the goal, relative to the secant.
+	const negligible = 1e-3
+
+	e := d.estimate()
+	st := e.stencil
+	switch {
+	case !finite(e.Error) || st.meets(goal):
+		return false
+	case st.resolved():
+		truncationLimited := st.level > d.coarsest+1 // two longer steps have done worse
+		return !truncationLimited && st.err > negligible*goal*st.secant
+	case st.level > 1: // shorter steps did better than the first, so longer ones will do worse
+		return false
+	case d.coarsest <= distantLevel:
+		return false
+	}
+	return st.secant != 0 || d.changesFarAway()
+}
+
+// changesFarAway reports whether a function that looks constant shows a slight change at
+// distantLevel, as it does if its slope is hidden by a large constant or by quantisation.
+func (d *Estimator) changesFarAway() bool {
+	// A slope that moves the function by under one quantum in the first step
+	// moves it by at most some thousand quanta at distantLevel.
+	const maxQuanta = 1e3
+	change := d.pairAt(distantLevel).largestChange()
+	return change > 0 && change < slightChange*math.Abs(d.value)+maxQuanta*d.quantum
 }
