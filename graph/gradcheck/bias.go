@@ -11,13 +11,15 @@ import (
 )
 
 const (
+	// minDraws is the fewest draws that give a usable standard error.
 	minDraws = 10
 
 	// tailWeight is the mean of the draws beyond the largest seen, relative to that largest,
 	// for a Pareto tail of index 1.5, which has no variance.
 	tailWeight = 3
 
-	redraws = 4 // the size of the second round, relative to the first
+	// redraws is the size of the second round, relative to the first. It halves the standard error.
+	redraws = 4
 )
 
 // CheckBias tests whether the mean of a sampled estimator is exact. Each call of estimate stores
@@ -45,6 +47,9 @@ func CheckBias(estimate func(grad []float64, seed uint64) error, exact []float64
 	if i := slices.IndexFunc(exact, func(v float64) bool { return !finite(v) }); i >= 0 {
 		return aborted(BadInput, fmt.Errorf("entry %d of the exact gradient is %g", i, exact[i]))
 	}
+	if err := reserve(len(exact), bytesPerMean+bytesPerEntry); err != nil {
+		return aborted(Stopped, err)
+	}
 	b := biasTest{Settings: s, estimate: estimate, exact: exact, rng: s.random()}
 	r := b.round(s.Draws, make([]float64, len(exact)))
 	if r.Verdict != Pass && r.Err == nil {
@@ -66,7 +71,8 @@ type biasTest struct {
 	evaluations int
 }
 
-// moments summarises the draws of one number.
+// moments summarises the draws of one number. The mean and the sum of squared deviations are
+// updated by Welford's method.
 type moments struct {
 	n, moves            float64 // moves counts the draws that differ from the one before
 	mean, squares       float64
@@ -116,11 +122,13 @@ func (b *biasTest) round(draws int, suspected []float64) *Report {
 	if unit == 0 {
 		unit = 1
 	}
+	// The three sums gather a bias in scale, a common offset, and the bias that is suspected.
 	sums := [][]float64{unitSum(b.exact), unitSum(slices.Repeat([]float64{1}, n)), unitSum(suspected)}
 	errs, err := b.draw(draws, unit, sums)
 	if err != nil {
 		return aborted(Stopped, err)
 	}
+	// Bonferroni's correction shares the false-alarm rate among all the tests.
 	alpha := b.FalseAlarm / float64(len(errs))
 	t := -distuv.StudentsT{Sigma: 1, Nu: float64(draws - 1)}.Quantile(alpha / 2)
 	var widest float64
@@ -142,9 +150,10 @@ func (b *biasTest) round(draws int, suspected []float64) *Report {
 			toward, away = away, toward
 		}
 		reach, skew := max(toward, away), max(toward-away, 0)
-		if m.moves < m.n/2 {
+		if seldomMoves := m.moves < m.n/2; seldomMoves {
 			reach = max(reach, widest)
 		}
+		// An event with a probability below ln(2/α)/N may well be missed by all N draws.
 		rarity := unit * tailWeight * math.Log(2/alpha) / m.n
 		e.Error += rarity * skew
 		all[i] = b.judgeMean(e, rarity*(reach-skew), unit)

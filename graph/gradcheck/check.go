@@ -97,13 +97,16 @@ func (j *judge) gradientReport() *Report {
 
 // against checks the trusted gradient by differences, and the claim by both.
 func (j *judge) against(trusted []float64) *Report {
+	if err := reserve(len(j.x), bytesPerTrial+bytesPerEntry); err != nil {
+		return aborted(Stopped, err)
+	}
 	referee := newJudge(j.probe, trusted)
 	referee.tryAll()
 	j.change = referee.change
 	refuted := false
 	for i, t := range referee.trials {
 		refuted = refuted || referee.fails(t)
-		t.claimed, t.slack = j.claimed[i], j.slack(i)
+		t.claimed, t.allowed = j.claimed[i], j.allowed(i)
 		j.trials[i] = t
 	}
 	if refuted || slices.ContainsFunc(trusted, func(v float64) bool { return !finite(v) }) {
@@ -125,11 +128,11 @@ func (j *judge) against(trusted []float64) *Report {
 // tryDisputed measures the entries in which the claim is furthest from trusted.
 func (j *judge) tryDisputed(trusted []float64) {
 	excess := func(i int) float64 {
-		return Entry{Claimed: j.claimed[i], Reference: trusted[i]}.gap() / j.slack(i)
+		return Entry{Claimed: j.claimed[i], Reference: trusted[i]}.gap() / j.allowed(i)
 	}
 	disputed := slices.DeleteFunc(j.rng.Perm(len(j.x)), func(i int) bool { return !(excess(i) > 1) })
 	slices.SortFunc(disputed, func(a, b int) int { return cmp.Compare(excess(b), excess(a)) })
-	for _, i := range disputed[:min(len(disputed), maxNarrowed)] {
+	for _, i := range disputed[:min(len(disputed), maxBisected)] {
 		j.tryEntry(j.axis(i), 0)
 	}
 }
@@ -137,23 +140,36 @@ func (j *judge) tryDisputed(trusted []float64) {
 // adopt puts trusted in place of each difference that is missing, or agrees but is less accurate.
 // If f has kinks that were not traced to entries, a claim may differ from trusted and be valid.
 func (j *judge) adopt(trusted []float64, kinked bool) {
+	// A small entry of trusted may be what larger terms leave over,
+	// so its error is taken to be at least that of an entry this many times below the largest.
+	const smallEntry = 10
+
 	largest := maxNorm(trusted)
 	for i, v := range trusted {
 		t, measured := j.trials[i]
 		scale := max(largest, j.change[0]/slope.FirstStep(j.x[i]))
-		err := routeTolerance * max(math.Abs(v), scale/10)
-		if measured && (t.Kink || t.steep || t.Error <= err || t.refuted() || math.Abs(t.Value-v) > t.Error+err) {
+		err := routeTolerance * max(math.Abs(v), scale/smallEntry)
+		if measured && t.prevailsOver(v, err) {
 			continue
 		}
-		if gap := math.Abs(t.claimed - v); measured && t.slack+err < gap && gap <= cancellation {
-			continue // either formula may have lost these digits, and the differences cannot say which
-		}
-		t = trial{claimed: j.claimed[i], slack: j.slack(i)}
+		t = trial{claimed: j.claimed[i], allowed: j.allowed(i)}
 		t.Estimate = slope.Estimate{Value: v, Error: err, Secant: scale, RefutableBelow: math.Inf(1)}
 		t.Kink = kinked && !measured && !t.agrees()
 		t.ambiguous = t.Kink
 		j.trials[i] = t
 	}
+}
+
+// prevailsOver reports whether the finite difference of t should be kept as the reference,
+// in preference to a trusted value with the given error.
+func (t trial) prevailsOver(trusted, err float64) bool {
+	noDerivative := t.Kink || t.unbounded
+	moreAccurate := t.Error <= err
+	contradictsTrusted := math.Abs(t.Value-trusted) > t.Error+err
+	// Either formula may have lost these digits, and the differences cannot say which.
+	gap := math.Abs(t.claimed - trusted)
+	withinCancellation := t.allowed+err < gap && gap <= cancellation
+	return noDerivative || moreAccurate || t.refuted() || contradictsTrusted || withinCancellation
 }
 
 // Finite stores in grad the gradient of f at x by extrapolated differences, and returns f(x).
@@ -172,7 +188,7 @@ func Finite(grad, errs []float64, f Func, x []float64, settings *Settings) (floa
 		return math.NaN(), failed.Err
 	}
 	for i := range x {
-		e := j.allowForQuantisation(j.axis(i).estimator(0).Measure(routeTolerance/10), 0)
+		e := j.allowForQuantisation(j.axis(i).estimator(0).Measure(routeTolerance/referenceMargin), 0)
 		if j.stopped != nil {
 			return j.y[0], j.stopped
 		}

@@ -45,6 +45,9 @@ func CompareGradients(f Func, routes []Route, x []float64, settings *Settings) *
 	}
 	s.Absolute += s.Tolerance * scale // near an optimum, a gradient is what larger terms leave over
 	among := compare(routes, &s)
+	if among.Err != nil {
+		return among
+	}
 	if r.Verdict == Fail || among.Verdict == Fail {
 		r = arbitrate(f, routes, x, s, r, among)
 	} else {
@@ -117,7 +120,12 @@ func validateRoutes(routes []Route, least int, s *Settings) error {
 	return s.validate(len(routes[0].Values))
 }
 
+// compare takes a vote among the routes. The report's entries set the leader beside the first route
+// that disagrees with it or, if none does, the route that is furthest from it.
 func compare(routes []Route, s *Settings) *Report {
+	if err := reserve(len(routes[0].Values), bytesPerEntry); err != nil {
+		return aborted(Stopped, err)
+	}
 	leader, decided := s.leader(routes)
 	var names, odd []string
 	var shown Route
@@ -168,6 +176,7 @@ func (s *Settings) leader(routes []Route) (leader Route, decided bool) {
 	return leader, decided
 }
 
+// blame records the routes that are wrong, and names them in the diagnosis.
 func (r *Report) blame(odd []string) {
 	r.Odd = odd
 	if len(odd) == 1 {

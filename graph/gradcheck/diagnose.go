@@ -48,7 +48,11 @@ type evidence struct {
 	relative, absolute float64 // the error allowed in the claim when it is fitted to a mistake
 }
 
-// diagnose explains entries, of which at least one has failed.
+// tightFit is the relative error of a claim that is computed in float64 and has just one mistake.
+const tightFit = 1e-10
+
+// diagnose explains entries, of which at least one has failed. It tries models of the mistake, the
+// most specific first, and returns the first that fits every entry within its error.
 func diagnose(entries []Entry, claimed []float64, s *Settings, terms map[string]map[int]slope.Estimate) Diagnosis {
 	ev := evidence{claimed: claimed, layout: s.layout(), factors: namedFactors(s.Constants, len(claimed)), terms: terms}
 	for _, e := range entries {
@@ -66,7 +70,7 @@ func diagnose(entries []Entry, claimed []float64, s *Settings, terms map[string]
 		return Diagnosis{Rounded, "the error looks like mere rounding to " + format + ": give the claim with more digits"}
 	}
 	// A tight fit comes first: it sees a pattern even in entries that are within the tolerance.
-	if d, ok := ev.fitPattern(1e-10, 0); ok {
+	if d, ok := ev.fitPattern(tightFit, 0); ok {
 		return d
 	}
 	if d, ok := ev.fitPattern(s.Tolerance, s.Absolute+printingError(claimed)); ok {
@@ -102,13 +106,13 @@ func (ev *evidence) fitPattern(relative, absolute float64) (Diagnosis, bool) {
 	return Diagnosis{}, false
 }
 
-func (ev *evidence) slack(claimed float64) float64 {
+func (ev *evidence) allowed(claimed float64) float64 {
 	return ev.relative*math.Abs(claimed) + ev.absolute
 }
 
 // matches reports whether claimed could be the reference of e.
 func (ev *evidence) matches(claimed float64, e Entry) bool {
-	return math.Abs(claimed-e.Reference) <= ev.slack(claimed)+e.Error
+	return math.Abs(claimed-e.Reference) <= ev.allowed(claimed)+e.Error
 }
 
 func (ev *evidence) notANumber() (Diagnosis, bool) {
@@ -125,7 +129,7 @@ func (ev *evidence) notANumber() (Diagnosis, bool) {
 func (ev *evidence) ratio(entries []Entry) proportion {
 	p := newProportion(1)
 	for _, e := range entries {
-		p.add(e.Claimed, ev.slack(e.Claimed), e.Reference, e.Error)
+		p.add(e.Claimed, ev.allowed(e.Claimed), e.Reference, e.Error)
 	}
 	return p
 }
@@ -134,7 +138,7 @@ func (ev *evidence) ratio(entries []Entry) proportion {
 func (ev *evidence) shift(entries []Entry) proportion {
 	p := newProportion(0)
 	for _, e := range entries {
-		p.add(e.Claimed-e.Reference, ev.slack(e.Claimed)+e.Error, 1, 0)
+		p.add(e.Claimed-e.Reference, ev.allowed(e.Claimed)+e.Error, 1, 0)
 	}
 	return p
 }
@@ -153,13 +157,16 @@ func (ev *evidence) anyFactor() (Diagnosis, bool) {
 	p := ev.ratio(ev.entries)
 	text, _ := describeFactor(p, ev.factors)
 	_, isTerm := ev.anyTerm()
-	return Diagnosis{Factor, "the claim " + text}, p.holds() && (p.telling > 1 || len(ev.claimed) == 1 && !isTerm || p.admits(0))
+	corroborated := p.informative > 1
+	onlyExplanation := len(ev.claimed) == 1 && !isTerm
+	claimIsZero := p.admits(0)
+	return Diagnosis{Factor, "the claim " + text}, p.holds() && (corroborated || onlyExplanation || claimIsZero)
 }
 
 func (ev *evidence) offset() (Diagnosis, bool) {
 	p := ev.shift(ev.entries)
 	text := fmt.Sprintf("every entry has the same offset, %+.6g: look for a linear term or a normalisation left out", p.value)
-	return Diagnosis{Offset, text}, p.holds() && (p.telling > 1 || len(ev.claimed) == 1)
+	return Diagnosis{Offset, text}, p.holds() && (p.informative > 1 || len(ev.claimed) == 1)
 }
 
 // termFits yields, for each named term, the fit of claimed = reference + α·∇term.
@@ -168,7 +175,7 @@ func (ev *evidence) termFits(yield func(string, proportion) bool) {
 		p := newProportion(0)
 		for _, e := range ev.entries {
 			if g, ok := ev.terms[name][e.Index]; ok && finite(g.Error) {
-				p.add(e.Claimed-e.Reference, ev.slack(e.Claimed)+e.Error, g.Value, g.Error)
+				p.add(e.Claimed-e.Reference, ev.allowed(e.Claimed)+e.Error, g.Value, g.Error)
 			}
 		}
 		if p.holds() && !yield(name, p) {
@@ -194,7 +201,7 @@ func (ev *evidence) knownTerm() (Diagnosis, bool) {
 func (ev *evidence) anyTerm() (Diagnosis, bool) {
 	for name, p := range ev.termFits {
 		p.low, p.high, p.value = p.low+1, p.high+1, p.value+1
-		if text, recognised := describeFactor(p, ev.factors); recognised || p.telling > 1 {
+		if text, recognised := describeFactor(p, ev.factors); recognised || p.informative > 1 {
 			return Diagnosis{WrongTerm, fmt.Sprintf("the term %q %s", name, text)}, true
 		}
 	}

@@ -74,20 +74,24 @@ func describeFactor(p proportion, known []namedFactor) (text string, recognised 
 
 // A proportion is the set of numbers α for which y ≈ α·x in every pair added, each within its error.
 type proportion struct {
-	low, high float64
-	value     float64 // by the most telling pair
-	width     float64 // of that pair's interval
-	harmless  float64 // the α that would be no mistake
-	telling   int     // pairs that rule it out
+	low, high   float64 // the intersection of the pairs' intervals for α
+	value       float64 // the ratio of the pair with the narrowest interval
+	width       float64 // half the length of that interval
+	neutral     float64 // the α that would be no mistake
+	informative int     // the number of pairs that rule out the neutral α
 }
 
-func newProportion(harmless float64) proportion {
-	return proportion{harmless: harmless, low: math.Inf(-1), high: math.Inf(1), width: math.Inf(1)}
+func newProportion(neutral float64) proportion {
+	return proportion{neutral: neutral, low: math.Inf(-1), high: math.Inf(1), width: math.Inf(1)}
 }
 
+// add narrows the interval to the values of α that y ± yErr and x ± xErr admit.
 func (p *proportion) add(y, yErr, x, xErr float64) {
-	if math.Abs(x) <= 2*xErr {
-		if math.Abs(y) > yErr+1e3*xErr {
+	// An x that may be zero gives no ratio. It rules out every α only
+	// if y is too large for even this factor to explain.
+	const largestFactor = 1e3
+	if mayBeZero := math.Abs(x) <= 2*xErr; mayBeZero {
+		if math.Abs(y) > yErr+largestFactor*xErr {
 			p.low, p.high = math.Inf(1), math.Inf(-1)
 		}
 		return
@@ -95,16 +99,18 @@ func (p *proportion) add(y, yErr, x, xErr float64) {
 	ratio := y / x
 	width := (yErr + math.Abs(ratio)*xErr) / (math.Abs(x) - xErr)
 	p.low, p.high = max(p.low, ratio-width), min(p.high, ratio+width)
-	if math.Abs(ratio-p.harmless) > width {
-		p.telling++
+	if math.Abs(ratio-p.neutral) > width {
+		p.informative++
 	}
 	if width < p.width {
 		p.value, p.width = ratio, width
 	}
 }
 
-func (p proportion) holds() bool { return p.telling > 0 && p.low <= p.high }
+// holds reports whether some α other than the neutral one fits every pair.
+func (p proportion) holds() bool { return p.informative > 0 && p.low <= p.high }
 
+// admits reports whether alpha fits every pair, and the neutral α does not.
 func (p proportion) admits(alpha float64) bool {
-	return p.telling > 0 && p.low <= alpha && alpha <= p.high
+	return p.informative > 0 && p.low <= alpha && alpha <= p.high
 }

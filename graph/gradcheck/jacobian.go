@@ -16,7 +16,8 @@ type VectorFunc = func(y, x []float64) error
 // A Product stores in dst the product of v with a derivative taken at x.
 type Product = func(dst, x, v []float64)
 
-// maxJacobian is the most entries that are judged one by one.
+// maxJacobian is the most entries that are judged one by one. The rows share their evaluations,
+// so the budget does not limit them, but each entry needs its own extrapolation.
 const maxJacobian = 1 << 15
 
 // CheckJacobian judges jacobian, whose entry (i, j) claims to be ∂y[i]/∂x[j], entry by entry as
@@ -98,7 +99,13 @@ func vectorSettings(given bool, outputs int, x []float64, settings *Settings) (S
 
 // affords reports whether a Jacobian can be judged entry by entry. Its rows share evaluations.
 func (s *Settings) affords(outputs, inputs int) bool {
-	return max(outputs*inputs, outputs*outputs/64) <= maxJacobian && 2*entryCost*inputs <= s.Budget
+	// Building J from products with unit vectors writes outputs² numbers,
+	// each far cheaper than the judging of an entry.
+	const writesPerEntry = 64
+	small := max(outputs*inputs, outputs*outputs/writesPerEntry) <= maxJacobian
+	// A column costs as much as its hardest output, for which twice the usual cost is allowed.
+	withinBudget := 2*entryCost*inputs <= s.Budget
+	return small && withinBudget
 }
 
 func identity(n int) mat.Matrix { return mat.NewDiagDense(n, slices.Repeat([]float64{1}, n)) }
@@ -151,6 +158,9 @@ func checkMatrix(f VectorFunc, jacobian *mat.Dense, x []float64, s Settings) *Re
 
 // checkCotangent judges uᵀJ, for a random u, as the gradient of ⟨u, f⟩.
 func checkCotangent(f VectorFunc, outputs int, vjp Product, x []float64, s Settings) *Report {
+	if err := reserve(outputs, 3*bytesPerFloat); err != nil {
+		return aborted(Stopped, err)
+	}
 	rng := s.random()
 	u, y, y0 := make([]float64, outputs), make([]float64, outputs), make([]float64, outputs)
 	for i := range u {
@@ -180,7 +190,10 @@ func checkTangent(f VectorFunc, outputs int, jvp Product, x []float64, s Setting
 	if failed != nil {
 		return failed
 	}
-	l := p.anywhere()
+	if err := reserve(outputs, bytesPerTrial+bytesPerEntry+2*entryCost*bytesPerFloat); err != nil {
+		return aborted(Stopped, err) // the line keeps every output at every step
+	}
+	l := p.randomLine()
 	v, claimed := make([]float64, len(x)), make([]float64, outputs)
 	for k, i := range l.entries {
 		v[i] = l.weights[k]
@@ -188,7 +201,7 @@ func checkTangent(f VectorFunc, outputs int, jvp Product, x []float64, s Setting
 	jvp(claimed, slices.Clone(x), v)
 	j := newJudge(p, claimed)
 	for output := 0; output < outputs && j.stopped == nil; output++ {
-		j.settle(output, l, output)
+		j.judgeSlope(output, l, output)
 	}
 	r := j.report()
 	r.Directions++

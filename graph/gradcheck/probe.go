@@ -23,7 +23,7 @@ type probe struct {
 	evaluations int
 	stopped     error           // ends the check
 	unconverged error           // the latest inner solve to fail away from x
-	quanta      map[int]float64 // by output
+	quanta      map[int]float64 // the height of each output's jumps, once they have been searched for
 }
 
 // newProbe evaluates f, which has the given number of outputs, at x.
@@ -33,6 +33,9 @@ func newProbe(f VectorFunc, outputs int, x []float64, s Settings) (*probe, *Repo
 		return nil, aborted(BadInput, err)
 	}
 	if err := s.interrupted(0); err != nil {
+		return nil, aborted(Stopped, err)
+	}
+	if err := reserve(len(x)+outputs, bytesPerVariable); err != nil {
 		return nil, aborted(Stopped, err)
 	}
 	p := &probe{
@@ -162,7 +165,8 @@ func (l *line) estimator(output int) *slope.Estimator {
 	return slope.New(func(t float64) float64 { return l.at(output, t) }, l.origin, l.y[output])
 }
 
-// randomDirection moves each of the entries in proportion to its size, and away from a near bound.
+// randomDirection moves each of the entries in proportion to its size, and away from a bound that
+// the first step would cross. The random factor is between ½ and 1½, so that no entry is left out.
 func (p *probe) randomDirection(entries []int) direction {
 	d := direction{entries, make([]float64, len(entries))}
 	for k, i := range entries {
@@ -180,18 +184,18 @@ func (p *probe) randomDirection(entries []int) direction {
 	return d
 }
 
-// anywhere returns the line along a random direction in all entries.
-func (p *probe) anywhere() *line { return p.along(p.randomDirection(p.rng.Perm(len(p.x)))) }
+// randomLine returns the line along a random direction in all entries.
+func (p *probe) randomLine() *line { return p.along(p.randomDirection(p.rng.Perm(len(p.x)))) }
 
 // allowForQuantisation widens an estimate along which the output never moved, since a slope may hide
-// within one stair of a rounded function. The stairs are sought once, in a random direction.
+// between two jumps of a quantised function. The jumps are searched for once, in a random direction.
 func (p *probe) allowForQuantisation(e slope.Estimate, output int) slope.Estimate {
 	if e.Secant != 0 || !finite(e.Error) {
 		return e
 	}
 	quantum, ok := p.quanta[output]
 	if !ok {
-		quantum = p.anywhere().estimator(output).Refine(1).Quantum
+		quantum = p.randomLine().estimator(output).Refine(1).Quantum // any accuracy in the slope will do
 		p.quanta[output] = quantum
 	}
 	e.Error = max(e.Error, 2*quantum/e.Step)

@@ -8,7 +8,8 @@ import (
 	"strings"
 )
 
-// Between these counts, a claim's significant digits are a sign of rounding. With fewer, it may as well be exact.
+// Between these counts, a claim's significant digits are a sign of rounding. With fewer it may as
+// well be exact, and with more its rounding is far below any tolerance.
 const (
 	minPrinted = 3
 	maxPrinted = 10
@@ -37,8 +38,9 @@ func (r *Report) AllowRounding(rounding []float64) {
 	for i := range r.Entries {
 		e := &r.Entries[i]
 		allowed := rounding[e.Index] + claimTolerance*math.Abs(e.Claimed)
+		beyondRounding := !finite(e.Claimed) || e.gap() > allowed+e.Error
 		switch {
-		case e.Verdict != Fail || !finite(e.Claimed) || e.gap() > allowed+e.Error:
+		case e.Verdict != Fail || beyondRounding: // the verdict stands
 		case unseen > coarsestRounding*largest:
 			e.Verdict, e.Reason = Inconclusive, FewDigits
 		case e.Error > max(allowed, resolution*largest):
@@ -80,11 +82,23 @@ func digits(values []float64) (significant, decimals int) {
 // printingError returns half a unit in the last place of values that were plainly printed to a
 // fixed number of decimals, or else zero. Short numbers such as 2 or 1e-6 are taken as exact.
 func printingError(values []float64) float64 {
-	if significant, decimals := digits(values); significant >= 4 && 5 <= decimals && decimals <= maxPrinted {
+	// Constants that people write seldom have this many digits, and printed results nearly always do.
+	const minSignificant, minDecimals = 4, 5
+	significant, decimals := digits(values)
+	if significant >= minSignificant && minDecimals <= decimals && decimals <= maxPrinted {
 		return math.Pow10(-decimals) / 2
 	}
 	return 0
 }
+
+const (
+	// float32Digits is the decimal precision of float32. A value that is a float32 and needs
+	// more digits than this is unlikely to be one by chance.
+	float32Digits = 7
+
+	// float32Error is the relative error of a short computation in float32: some sixteen roundings.
+	float32Error = 1e-6
+)
 
 // roundedTo names the rounding of the claim that accounts for every entry's error, if one does.
 func roundedTo(entries []Entry, claimed []float64) (string, bool) {
@@ -100,7 +114,7 @@ func roundedTo(entries []Entry, claimed []float64) (string, bool) {
 	switch {
 	case significant < minPrinted:
 		return "", false
-	case single && significant > 7 && within(0, 1e-6*maxNorm(claimed)):
+	case single && significant > float32Digits && within(0, float32Error*maxNorm(claimed)):
 		return "float32", true
 	case significant <= maxPrinted && within(5*math.Pow10(-significant), 0):
 		return fmt.Sprintf("%d significant digits", significant), true

@@ -18,18 +18,25 @@ type Taylor struct {
 
 func (j *judge) taylor() Taylor {
 	const (
+		// Ten steps, each a fifth of the last, span six decades. That takes a remainder
+		// of order t² down by twelve, close to roundoff.
 		points = 10
-		fitted = 3
 		ratio  = 5
+
+		// The order is fitted to the shortest steps, where the leading term dominates.
+		fitted = 3
+
+		// A remainder this many times the noise is right to 5%, which hardly moves the fit.
+		clearOfNoise = 20
 	)
-	l := j.anywhere()
+	l := j.randomLine()
 	e := l.estimator(0).Measure(j.goal())
 	claimed := l.dot(j.claimed)
 	taylor := Taylor{Order: math.NaN()}
 	var logT, logR []float64
 	for t := e.Step; len(logT) < points; t /= ratio {
 		remainder := math.Abs(l.at(0, t) - j.y[0] - t*claimed)
-		if !finite(remainder) || remainder <= 20*e.Noise+j.goal()*math.Abs(t*claimed) {
+		if !finite(remainder) || remainder <= clearOfNoise*e.Noise+j.goal()*math.Abs(t*claimed) {
 			break
 		}
 		taylor.Steps, taylor.Remainders = append(taylor.Steps, t), append(taylor.Remainders, remainder)
