@@ -154,6 +154,7 @@ func (g *Grid) Follower(slip float64, rewards map[rune]float64, otherwise float6
 	if !(0 <= slip && slip <= 0.5) {
 		return Follower{}, errorAt("slip", "slip is %g; it must lie in [0, 0.5], since a move slips to each of two sides", slip)
 	}
+	// Each action has up to three transitions and a reward, and each symbol a probability.
 	const transitionBytes = 32
 	perState := len(moves)*(3*transitionBytes+8) + 8*symbols
 	if err := limit.CheckMemory("a follower on this grid", float64(states)*float64(perState)); err != nil {
@@ -193,6 +194,8 @@ func (g *Grid) initial() []float64 {
 	return initial
 }
 
+// transitions lists, for each state and action, the intended move and the slips to either side.
+// Swapping a move's two components turns it through a right angle.
 func (g *Grid) transitions(slip float64) []Transition {
 	all := make([]Transition, 0, 3*len(moves)*len(g.terrain))
 	for s := range g.terrain {

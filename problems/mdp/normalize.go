@@ -9,7 +9,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 )
 
-// roundingTolerance admits three times 0.333, and tables kept in half precision.
+// roundingTolerance is how far from 1 a sum of probabilities may be. It admits tables kept in half
+// precision, and three times 0.333, for which it must be a little over 0.001.
 const roundingTolerance = 1.001e-3
 
 // Normalize checks the followers and returns copies of them in which
@@ -48,7 +49,7 @@ func Normalize(followers []Follower) ([]Follower, error) {
 	return out, nil
 }
 
-// checkDims holds f's tables to each other and to those of the first follower.
+// checkDims checks that the shapes of f's tables fit each other and those of the first follower.
 func (f *Follower) checkDims(first Follower) *keyError {
 	states, actions, symbols := f.Dims()
 	wantStates, wantActions, wantSymbols := first.Dims()
@@ -95,10 +96,13 @@ func (f *Follower) normalize() *keyError {
 	return f.normalizeTransitions()
 }
 
+// normalizeTransitions sorts, merges and rescales the transitions. A row is those of one state and action.
 func (f *Follower) normalizeTransitions() *keyError {
 	states, actions, _ := f.Dims()
 	for _, t := range f.Transitions {
-		if min(t.State, t.Action, t.Next) < 0 || max(t.State, t.Next) >= states || t.Action >= actions {
+		negative := min(t.State, t.Action, t.Next) < 0
+		tooLarge := max(t.State, t.Next) >= states || t.Action >= actions
+		if negative || tooLarge {
 			return errorAt("transitions", "the transition from state %d by action %d to state %d is out of range: "+
 				"states run from 0 to %d and actions from 0 to %d", t.State, t.Action, t.Next, states-1, actions-1)
 		}
@@ -189,8 +193,9 @@ func rescale(p []float64) error {
 // That is 1 where floating point alone explains the sum, as it does after one
 // division, and this is what makes Normalize idempotent.
 func divisor(sum float64, n int) (float64, error) {
+	const epsilon = 0x1p-52 // each division and each addition is off by at most half of this
 	switch miss := math.Abs(sum - 1); {
-	case miss <= float64(n+1)*0x1p-52:
+	case miss <= float64(n+1)*epsilon:
 		return 1, nil
 	case miss <= roundingTolerance:
 		return sum, nil
@@ -198,5 +203,5 @@ func divisor(sum float64, n int) (float64, error) {
 	return 0, fmt.Errorf("the probabilities sum to %.6g; they must sum to 1, within 0.001", sum)
 }
 
-// isProbability is false for NaN.
+// isProbability reports whether p lies in [0, 1], or is rounded to just above. It is false for NaN.
 func isProbability(p float64) bool { return 0 <= p && p <= 1+roundingTolerance }

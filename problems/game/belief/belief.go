@@ -36,27 +36,30 @@ type Belief interface {
 	Clone() Belief
 }
 
-// A tally holds the evidence on one entry, the prior's included. In both families
-// the mean is sum/weight.
-type tally struct{ sum, weight float64 }
+// parameters are those of the distribution of one entry of θ. Both families are conjugate to
+// their evidence, so Bayes' rule adds the evidence to the parameters, and the mean is sum/weight.
+type parameters struct{ sum, weight float64 }
 
-func (t *tally) add(e Evidence) { t.sum, t.weight = t.sum+e.Sum, t.weight+e.Weight }
+func (t *parameters) add(e Evidence) { t.sum, t.weight = t.sum+e.Sum, t.weight+e.Weight }
 
-func (t tally) mean() float64 { return t.sum / t.weight }
+func (t parameters) mean() float64 { return t.sum / t.weight }
 
-// tallies returns the tallies with the given moments; weight maps a mean and a variance to a weight.
-func tallies(mean, deviation []float64, weight func(mean, variance float64) float64) ([]tally, error) {
+// fromMoments returns the parameters of each entry that give it the mean and the deviation.
+// weight is the family's formula for its weight, given a mean and a variance.
+func fromMoments(mean, deviation []float64, weight func(mean, variance float64) float64) ([]parameters, error) {
 	if len(mean) == 0 || len(mean) != len(deviation) {
 		return nil, fmt.Errorf("a belief needs a mean and a deviation for each entry of θ, but has %d and %d", len(mean), len(deviation))
 	}
-	entries := make([]tally, len(mean))
+	entries := make([]parameters, len(mean))
 	for k, m := range mean {
 		w := weight(m, deviation[k]*deviation[k])
-		if !(deviation[k] > 0 && w > 0 && math.Abs(m*w) <= math.MaxFloat64) {
+		positive := deviation[k] > 0 && w > 0
+		finite := math.Abs(m*w) <= math.MaxFloat64
+		if !positive || !finite {
 			return nil, fmt.Errorf("entry %d of a belief has mean %g and deviation %g: both must be finite, "+
 				"the deviation positive, and a gamma belief's mean positive too", k, m, deviation[k])
 		}
-		entries[k] = tally{m * w, w}
+		entries[k] = parameters{m * w, w}
 	}
 	return entries, nil
 }

@@ -10,12 +10,12 @@ import (
 )
 
 // gamma holds a shape A and a rate B for each entry, as its sum and weight.
-type gamma []tally
+type gamma []parameters
 
 // Gamma returns a belief in which each θₖ is Gamma(A, B) with the given moments.
 // A count y ~ Poisson(θₖe) at the exposure e adds y to the shape A and e to the rate B.
 func Gamma(mean, deviation []float64) (Belief, error) {
-	entries, err := tallies(mean, deviation, func(mean, variance float64) float64 { return mean / variance })
+	entries, err := fromMoments(mean, deviation, func(mean, variance float64) float64 { return mean / variance })
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +56,8 @@ func (g gamma) Divergence(prior Belief) (nats float64) {
 	return nats
 }
 
-// recurrence gives the generalised Laguerre polynomials, scaled to the rate.
+// recurrence gives the generalised Laguerre polynomials, which are orthogonal under the gamma
+// density. Row n of their Jacobi matrix has (2n + A)/B on the diagonal and √(n(n + A − 1))/B below it.
 func (g gamma) recurrence(k, i int) (diagonal, below float64) {
 	n, t := float64(i), g[k]
 	return (2*n + t.sum) / t.weight, math.Sqrt(n*(n+t.sum-1)) / t.weight

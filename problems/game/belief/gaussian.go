@@ -7,12 +7,12 @@ import (
 )
 
 // gaussian holds each entry's precision as its weight.
-type gaussian []tally
+type gaussian []parameters
 
 // Gaussian returns a belief in which each θₖ is normal with the given moments. A reading
 // y of θₖ with noise of variance σ² is the Evidence{k, y/σ², 1/σ²}.
 func Gaussian(mean, deviation []float64) (Belief, error) {
-	entries, err := tallies(mean, deviation, func(_, variance float64) float64 { return 1 / variance })
+	entries, err := fromMoments(mean, deviation, func(_, variance float64) float64 { return 1 / variance })
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,8 @@ func (g gaussian) Divergence(prior Belief) (nats float64) {
 	return nats
 }
 
-// recurrence gives the Hermite polynomials, shifted and scaled.
+// recurrence gives the Hermite polynomials, which are orthogonal under the normal density.
+// Row i of their Jacobi matrix has the mean on the diagonal and σ·√i below it.
 func (g gaussian) recurrence(k, i int) (diagonal, below float64) {
 	return g[k].mean(), math.Sqrt(float64(i) / g[k].weight)
 }

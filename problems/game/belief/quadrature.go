@@ -16,9 +16,10 @@ type Node struct {
 	Weight float64
 }
 
-// Limits on a quadrature: its nodes in all, and those for one entry of θ.
 const (
+	// maxNodes limits the nodes in all, since each costs an evaluation of the payoffs.
 	maxNodes = 1 << 16
+	// maxOrder limits the nodes for one entry of θ. It is exact up to degree 31.
 	maxOrder = 16
 )
 
@@ -46,7 +47,8 @@ func Quadrature(b Belief, budget int) ([]Node, error) {
 		order++
 	}
 	family, ok := b.(orthogonal)
-	if !ok || order == 1 && budget > 1 {
+	meanOnly := order == 1 && budget > 1 // a rule of one node ignores the spread, which draws would not
+	if !ok || meanOnly {
 		return draws(b, budget), nil
 	}
 	nodes := []Node{{Weight: 1}}
@@ -60,7 +62,9 @@ func Quadrature(b Belief, budget int) ([]Node, error) {
 	return nodes, nil
 }
 
-// gauss returns the Gauss rule of entry k, by the method of Golub and Welsch.
+// gauss returns the Gauss rule of entry k, by the method of Golub and Welsch, "Calculation of Gauss
+// quadrature rules", Mathematics of Computation 23 (1969). The points are the eigenvalues of the
+// tridiagonal Jacobi matrix, and the weights are the squares of its eigenvectors' first components.
 func gauss(family orthogonal, k, order int) (points, weights []float64, err error) {
 	jacobi := mat.NewSymDense(order, nil)
 	for i := range order {
@@ -93,6 +97,7 @@ func extend(nodes []Node, points, weights []float64) []Node {
 	return product
 }
 
+// draws returns a Monte Carlo rule. Its seed is fixed, so that an expectation is deterministic.
 func draws(b Belief, count int) []Node {
 	rng := rand.New(rand.NewPCG(1, 1))
 	nodes := make([]Node, count)

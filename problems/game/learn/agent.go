@@ -23,7 +23,9 @@ func (p *protocol) project(x []float64) {
 	}
 }
 
-// stiffness returns κ, a bound on the curvature of an edge's penalty.
+// stiffness returns κ, a bound on the curvature of an edge's penalty, whose derivative in g is force.
+// Under the augmented rule the curvature is c along the edge, and force/length across it, which is
+// about force/ρ where the constraint is active. Under the other rules it is 2λ along the edge.
 func (p *protocol) stiffness(force, lambda float64) float64 {
 	if p.rule == model.Augmented {
 		return model.AugmentedWeight + force/p.radius
@@ -75,8 +77,8 @@ func (a *agent) penalise(grad []float64, rate float64) (stiffness float64) {
 	return stiffness
 }
 
-// ascend takes a projected step along grad. Dividing by the local stiffness keeps it
-// stable however large the multipliers grow.
+// ascend takes a projected step along grad. Dividing by a bound on the local curvature keeps it
+// stable however large the multipliers grow. The edges count twice, since both ends move at once.
 func (a *agent) ascend(grad []float64, decay, stiffness float64) {
 	for j, g := range grad {
 		a.action[j] += decay * g / (a.curvature + 2*stiffness)

@@ -9,7 +9,7 @@ import (
 	"github.com/gradus-go/gradus/problems/game/model"
 )
 
-// An Outcome is a run set against agents that know θ, in the same world.
+// An Outcome compares a run with that of agents who know θ, in the same world.
 type Outcome struct {
 	*Trajectory
 
@@ -65,6 +65,7 @@ func Assess(ctx context.Context, w *World, settings *Settings, seed uint64) (*Ou
 
 func (t *Trajectory) meanWelfare() float64 { return stat.Mean(t.Welfare[1:], nil) }
 
+// compareWithFull adds the measures that need the same run under the policy Full.
 func (o *Outcome) compareWithFull(ctx context.Context, w *World, s Settings, seed uint64) (err error) {
 	informed := o.Trajectory
 	if s.Policy != Full {
@@ -81,6 +82,7 @@ func (o *Outcome) compareWithFull(ctx context.Context, w *World, s Settings, see
 	return nil
 }
 
+// compareWithLimits adds the regret and the two losses, which need the welfare that long runs reach.
 func (o *Outcome) compareWithLimits(ctx context.Context, w *World, s Settings, seed uint64) error {
 	long := Settings{Steps: s.ReferenceSteps, Policy: Full, Penalty: model.Penalty{Rule: model.Augmented}, Silent: s.Silent, Loss: s.Loss}
 	best, err := finalWelfare(ctx, w, long, seed)

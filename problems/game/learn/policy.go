@@ -21,7 +21,7 @@ const (
 	Full          Policy = "full"           // the true θ, with no signals or messages
 )
 
-// epsilon is the chance that EpsilonGreedy explores.
+// epsilon is the chance that EpsilonGreedy explores. One in ten is the customary value.
 const epsilon = 0.1
 
 func (p Policy) validate() error {
@@ -41,7 +41,7 @@ func (p Policy) pick(guess []float64, posterior, prior belief.Belief, t int, rng
 	case p == EpsilonGreedy && rng.Float64() < epsilon:
 		prior.Sample(guess, rng)
 		return
-	case p == UCB:
+	case p == UCB: // the bonus of UCB1, with t shifted so that it is positive in the first step
 		optimism = math.Sqrt(2 * math.Log(float64(t+2)))
 	}
 	for k := range guess {

@@ -13,7 +13,22 @@ import (
 	"github.com/gradus-go/gradus/problems/game/model"
 )
 
-// A population plays nature's part in a run: it stores the agents' states side by side,
+const (
+	// The step size is (1 + t/decaySteps)^−decayPower, which stays near 1 for the first steps.
+	// A power in (½, 1] meets the Robbins-Monro conditions, Σd = ∞ and Σd² < ∞, under which
+	// the noise of the guesses averages out. One near ½ keeps late steps long.
+	decaySteps = 20
+	decayPower = 0.6
+
+	// multiplierRate is the step size of the multipliers, relative to that of the actions.
+	// It is below model.AugmentedWeight, the step that suits a primal problem solved exactly.
+	multiplierRate = 2
+
+	// defaultCurvature stands in for a World.Curvature of zero.
+	defaultCurvature = 5
+)
+
+// A population simulates the environment of a run: it stores the agents' states side by side,
 // so that all their gradients can be taken at once, draws signals and carries messages.
 type population struct {
 	world    *World
@@ -40,7 +55,7 @@ func newPopulation(w *World, s Settings, seed uint64) *population {
 	agents, arcs := stage.Network.Agents(), len(stage.Network.Neighbours())
 	p := &population{
 		world: w, settings: s, seed: seed,
-		protocol:    protocol{stage.Region, stage.Radius, s.Penalty.Rule, cmp.Or(w.Curvature, 5)},
+		protocol:    protocol{stage.Region, stage.Radius, s.Penalty.Rule, cmp.Or(w.Curvature, defaultCurvature)},
 		truth:       slices.Repeat(w.Theta, agents),
 		multipliers: slices.Repeat([]float64{s.Penalty.Start}, arcs),
 		stopped:     make([]bool, agents),
@@ -62,8 +77,8 @@ func newPopulation(w *World, s Settings, seed uint64) *population {
 	return p
 }
 
-// become makes a agent n.
-func (p *population) become(a *agent, n int) {
+// bind points a at the state of agent n, without copying it.
+func (p *population) bind(a *agent, n int) {
 	dim := p.world.Stage.Dim
 	lo, hi := p.world.Stage.Network.Arcs(n)
 	a.protocol, a.action = &p.protocol, chunk.Row(p.views.Own, n, dim)
@@ -74,7 +89,7 @@ func (p *population) become(a *agent, n int) {
 }
 
 // decay returns the step size d of step t.
-func decay(t int) float64 { return math.Pow(1+float64(t)/20, -0.6) }
+func decay(t int) float64 { return math.Pow(1+float64(t)/decaySteps, -decayPower) }
 
 // step advances all agents at once, with the step size d.
 func (p *population) step(d float64) error {
@@ -97,17 +112,22 @@ func (p *population) step(d float64) error {
 
 // choose decides which agents are active, and has them pick their guesses.
 func (p *population) choose(lo, hi int) {
-	dice, s := p.dice(), &p.settings
+	random, s := p.streams(), &p.settings
 	for n := lo; n < hi; n++ {
 		if s.Dropout > 0 {
-			u := dice.of(n, activity).Float64()
-			p.stopped[n] = !p.stopped[n] && u < s.Dropout || p.stopped[n] && u >= s.Rejoin
+			u := random.of(n, activity).Float64()
+			dropsOut := !p.stopped[n] && u < s.Dropout
+			staysOut := p.stopped[n] && u >= s.Rejoin
+			p.stopped[n] = dropsOut || staysOut
 		}
-		if p.beliefs != nil && !p.stopped[n] {
-			guess := chunk.Row(p.views.Theta, n, len(p.world.Theta))
-			s.Policy.pick(guess, p.beliefs[n], p.world.prior(n), p.t, dice.of(n, guessing))
-		} else if p.beliefs != nil && p.t == 0 { // its payoff is evaluated with the rest, and needs some θ
-			Greedy.pick(chunk.Row(p.views.Theta, n, len(p.world.Theta)), p.beliefs[n], nil, 0, nil)
+		if p.beliefs == nil {
+			continue
+		}
+		guess := chunk.Row(p.views.Theta, n, len(p.world.Theta))
+		if !p.stopped[n] {
+			s.Policy.pick(guess, p.beliefs[n], p.world.prior(n), p.t, random.of(n, guessing))
+		} else if p.t == 0 { // its payoff is evaluated with the rest, and needs some θ
+			Greedy.pick(guess, p.beliefs[n], nil, 0, nil)
 		}
 	}
 }
@@ -125,10 +145,11 @@ func (p *population) move(d float64) (err error) {
 	chunk.Each(len(p.stopped), func(lo, hi int) {
 		var a agent
 		for n := lo; n < hi; n++ {
-			p.become(&a, n)
+			p.bind(&a, n)
 			grad := chunk.Row(p.gradient, n, len(a.action))
-			switch stiffness := a.penalise(grad, 2*d); {
-			case p.stopped[n]:
+			stiffness := a.penalise(grad, multiplierRate*d)
+			switch {
+			case p.stopped[n]: // it keeps its action
 			case p.responses != nil:
 				a.approach(chunk.Row(p.responses.Actions, n, len(a.action)), p.settings.Reach)
 			default:
@@ -143,14 +164,15 @@ func (p *population) move(d float64) (err error) {
 // sent, or NaN if the sensor breaks its contract.
 func (p *population) observe(lo, hi int) (sent float64) {
 	var a agent
-	dice, signal := p.dice(), make([]belief.Evidence, len(p.world.Theta))
+	random, signal := p.streams(), make([]belief.Evidence, len(p.world.Theta))
 	outside := func(e belief.Evidence) bool { return e.Entry < 0 || e.Entry >= len(signal) }
 	for n := lo; n < hi; n++ {
-		if p.outbox[n].sent = false; p.stopped[n] {
+		p.outbox[n].sent = false
+		if p.stopped[n] {
 			continue
 		}
-		p.become(&a, n)
-		shared := p.world.Sensor(signal, a.action, p.world.Theta, dice.of(n, sensing))
+		p.bind(&a, n)
+		shared := p.world.Sensor(signal, a.action, p.world.Theta, random.of(n, sensing))
 		if outside(belief.Evidence{Entry: shared}) || slices.ContainsFunc(signal, outside) {
 			return math.NaN()
 		}
@@ -166,15 +188,16 @@ func (p *population) observe(lo, hi int) (sent float64) {
 // only place where anything passes between agents. It returns the number of messages received.
 func (p *population) deliver(lo, hi int) (received float64) {
 	var a agent
-	dice, network, loss := p.dice(), p.world.Stage.Network, p.settings.Loss
+	random, network, loss := p.streams(), p.world.Stage.Network, p.settings.Loss
 	for n := lo; n < hi; n++ {
-		p.become(&a, n)
-		rng := dice.of(n, losing)
+		p.bind(&a, n)
+		rng := random.of(n, losing)
 		first, last := network.Arcs(n)
 		for i, m := range network.Neighbours()[first:last] {
 			a.see(i, chunk.Row(p.views.Own, m, len(a.action)))
 			lost := loss > 0 && rng.Float64() < loss
-			if p.outbox != nil && p.outbox[m].sent && !lost && !p.stopped[n] {
+			sent := p.outbox != nil && p.outbox[m].sent
+			if sent && !lost && !p.stopped[n] {
 				a.receive(p.outbox[m])
 				received++
 			}
@@ -184,7 +207,7 @@ func (p *population) deliver(lo, hi int) (received float64) {
 }
 
 // The uses of randomness. Each has its own stream, so that two runs with one seed
-// and different settings share as much luck as they can.
+// and different settings have common random numbers, which makes their difference less noisy.
 const (
 	activity = iota
 	guessing
@@ -193,23 +216,25 @@ const (
 	uses
 )
 
-// dice gives each agent fresh random numbers that depend on the seed, the step and the use alone.
-type dice struct {
+// streams gives each agent random numbers that depend on the seed, the step and the use alone,
+// and not on the order in which the agents are visited.
+type streams struct {
 	key    uint64
 	source rand.PCG
 	rng    *rand.Rand
 }
 
-func (p *population) dice() *dice {
-	d := &dice{key: mix(mix(p.seed) + uint64(p.t))}
-	d.rng = rand.New(&d.source)
-	return d
+func (p *population) streams() *streams {
+	s := &streams{key: mix(mix(p.seed) + uint64(p.t))}
+	s.rng = rand.New(&s.source)
+	return s
 }
 
-func (d *dice) of(n, use int) *rand.Rand {
-	stream := mix(d.key + uint64(n*uses+use))
-	d.source.Seed(stream, d.key^mix(stream))
-	return d.rng
+// of returns the stream of agent n for one use. It is valid until the next call.
+func (s *streams) of(n, use int) *rand.Rand {
+	stream := mix(s.key + uint64(n*uses+use))
+	s.source.Seed(stream, s.key^mix(stream))
+	return s.rng
 }
 
 // mix is the SplitMix64 finaliser, which sends neighbouring numbers far apart.

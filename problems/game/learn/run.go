@@ -83,18 +83,25 @@ func (p *population) measure(record *Trajectory) error {
 	record.Welfare = append(record.Welfare, welfare)
 	record.Violation = append(record.Violation, chunk.Sum(agents, p.violation)/float64(max(1, len(p.multipliers))))
 	record.Stationarity = append(record.Stationarity, math.Sqrt(chunk.Sum(agents, p.stationarity)))
-	if taken, wanted := len(record.Snapshots), p.settings.Snapshots; taken < wanted &&
-		p.t == p.settings.Steps-(wanted-1-taken)*p.settings.Steps/max(1, wanted-1) {
+	if p.snapshotDue(len(record.Snapshots)) {
 		record.Snapshots = append(record.Snapshots, Snapshot{p.t, slices.Clone(p.views.Own)})
 	}
 	return nil
+}
+
+// snapshotDue reports whether the next snapshot falls on the present step. Snapshots are spaced
+// evenly back from the last step, so that a single one shows the end of the run.
+func (p *population) snapshotDue(taken int) bool {
+	wanted, steps := p.settings.Snapshots, p.settings.Steps
+	later := wanted - 1 - taken
+	return later >= 0 && p.t == steps-later*steps/max(1, wanted-1)
 }
 
 // violation sums max(0, g) over the arcs of some agents.
 func (p *population) violation(lo, hi int) (sum float64) {
 	var a agent
 	for n := lo; n < hi; n++ {
-		p.become(&a, n)
+		p.bind(&a, n)
 		for i := range a.multipliers {
 			sum += max(0, a.distance(i)-a.radius)
 		}
@@ -106,7 +113,7 @@ func (p *population) violation(lo, hi int) (sum float64) {
 func (p *population) stationarity(lo, hi int) (sum float64) {
 	var a agent
 	for n := lo; n < hi; n++ {
-		p.become(&a, n)
+		p.bind(&a, n)
 		moved := chunk.Row(p.gradient, n, len(a.action))
 		a.penalise(moved, 0)
 		floats.Add(moved, a.action)

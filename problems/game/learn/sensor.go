@@ -32,8 +32,8 @@ func Counts(s *model.Stage, c model.Clusters, informants model.Informants) (Sens
 	if err := (model.Coverage{Clusters: c}).Validate(s, len(c.Centres)/s.Dim); err != nil {
 		return nil, err
 	}
-	direct := newFootprint(1, s.Radius, c.Spread)
-	reported := newFootprint(informants.Trust*informants.Count/c.Total, informants.Radius, informants.Spread)
+	direct := newGaussianKernel(1, s.Radius, c.Spread)
+	reported := newGaussianKernel(informants.Trust*informants.Count/c.Total, informants.Radius, informants.Spread)
 	return func(signal []belief.Evidence, x, theta []float64, rng *rand.Rand) (nearest int) {
 		least := math.Inf(1)
 		for k := range min(len(theta), len(c.Centres)/len(x)) {
@@ -50,18 +50,18 @@ func Counts(s *model.Stage, c model.Clusters, informants model.Informants) (Sens
 	}, nil
 }
 
-// A footprint is the exposure height·exp(rate·d²) at the distance d from a centre.
-type footprint struct{ height, rate float64 }
+// A gaussianKernel is the exposure height·exp(rate·d²) at the distance d from a centre.
+type gaussianKernel struct{ height, rate float64 }
 
-func newFootprint(weight, radius, spread float64) footprint {
+func newGaussianKernel(weight, radius, spread float64) gaussianKernel {
 	if radius*radius == 0 {
-		return footprint{}
+		return gaussianKernel{}
 	}
 	width := radius*radius + 2*spread*spread
-	return footprint{weight * radius * radius / width, -1 / width}
+	return gaussianKernel{weight * radius * radius / width, -1 / width}
 }
 
-func (f footprint) at(squared float64) float64 { return f.height * math.Exp(f.rate*squared) }
+func (f gaussianKernel) at(squared float64) float64 { return f.height * math.Exp(f.rate*squared) }
 
 // Readings returns the sensor of agents that read every entry of θ with Gaussian noise of
 // the given standard deviation, for Gaussian beliefs. They share one reading, picked at random.

@@ -106,7 +106,9 @@ func (w *World) validate(s Settings) error {
 	if s.Policy == Full {
 		return nil
 	}
-	if n := w.Stage.Network.Agents(); w.Sensor == nil || len(w.Priors) != 1 && len(w.Priors) != n {
+	n := w.Stage.Network.Agents()
+	priorsFit := len(w.Priors) == 1 || len(w.Priors) == n
+	if w.Sensor == nil || !priorsFit {
 		return fmt.Errorf("the policy %s needs a sensor, and one prior or one for each of the %d agents", s.Policy, n)
 	}
 	for n, p := range w.Priors {
@@ -120,6 +122,9 @@ func (w *World) validate(s Settings) error {
 // bytes estimates the memory of one run, with its stage.
 func (w *World) bytes(s Settings) float64 {
 	dim, k := float64(w.Stage.Dim), float64(len(w.Theta))
+	// These count words. An agent has four for each entry of θ (the truth, its guess and its belief's
+	// two), its home, action, gradient and snapshots, and a dozen for its message and bookkeeping.
+	// An arc has its multiplier, its indices and the neighbour's action. A step adds to four series.
 	perAgent, perArc := 12+4*k+dim*float64(3+s.Snapshots), 4+dim
 	if s.BestResponse {
 		perAgent += 4 + 4*dim

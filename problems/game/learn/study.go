@@ -99,7 +99,8 @@ func (s Study) plan() (first *World, workers int, err error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	if err := limit.CheckSize("recording every step of every run", 32*float64(s.Runs)*float64(settings.Steps)); err != nil {
+	const bytesPerStep = 4 * 8 // a float64 in each of the four curves
+	if err := limit.CheckSize("recording every step of every run", bytesPerStep*float64(s.Runs)*float64(settings.Steps)); err != nil {
 		return nil, 0, err
 	}
 	if first, err = s.World(s.Seed); err != nil {
@@ -118,7 +119,8 @@ func (s Study) assess(ctx context.Context, i int, w *World) (*Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
-	if o.Actions, o.Multipliers, o.Beliefs = nil, nil, nil; i > 0 {
+	o.Actions, o.Multipliers, o.Beliefs = nil, nil, nil
+	if i > 0 {
 		o.Snapshots = nil
 	}
 	return o, nil
@@ -158,6 +160,8 @@ func curve(outcomes []*Outcome, series func(*Outcome) []float64) (c Curve) {
 	return c
 }
 
+// estimate returns the mean of a sample and its standard error. A sample of equal values
+// gives exactly that value and zero, which rounding in the sums would not.
 func estimate(sample []float64) Estimate {
 	if slices.Min(sample) == slices.Max(sample) {
 		return Estimate{Mean: sample[0]}

@@ -2,6 +2,7 @@ package model
 
 import "slices"
 
+// leafSize is the most points in a leaf. Scanning so few costs about as much as descending further.
 const leafSize = 16
 
 // A kdTree sorts points into nested boxes. Unlike gonum's, its cells are numbered and its
@@ -87,8 +88,8 @@ func (t *kdTree) partition(lo, hi, axis int, threshold float64) int {
 	return lo
 }
 
-// gap returns the squared distance from p to the box of cell c.
-func (t *kdTree) gap(p []float64, c int) float64 {
+// squaredDistanceTo returns the squared distance from p to the box of cell c.
+func (t *kdTree) squaredDistanceTo(p []float64, c int) float64 {
 	lower, upper := t.box(c)
 	var sum float64
 	for j, v := range p {

@@ -10,7 +10,8 @@ import (
 )
 
 // Spiral returns count homes spread evenly over a disc, with no randomness:
-// hₙ = centre + radius·√((n + ½)/count)·(cos nφ, sin nφ), with φ = π(3 − √5).
+// hₙ = centre + radius·√((n + ½)/count)·(cos nφ, sin nφ), with the golden angle φ = π(3 − √5).
+// This is Vogel's model of the seeds of a sunflower.
 func Spiral(count int, disc Ball) ([]float64, error) {
 	if err := checkLayout(count, disc); err != nil {
 		return nil, err

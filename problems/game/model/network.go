@@ -59,6 +59,7 @@ func (g *Network) numberArcs() {
 	}
 }
 
+// checkSimple refuses two edges between the same pair of agents.
 func (g *Network) checkSimple() error {
 	seen := slices.Repeat([]int{-1}, g.Agents()) // the latest arc that points at each agent
 	for n := range g.Agents() {
@@ -76,7 +77,7 @@ func (g *Network) checkSimple() error {
 }
 
 func (g *Network) checkConnected() error {
-	parts := newForest(g.Agents())
+	parts := newDisjointSets(g.Agents())
 	for _, e := range g.edges {
 		parts.join(e[0], e[1])
 	}
@@ -108,12 +109,13 @@ func (g *Network) Neighbours() []int { return g.to }
 // ArcEdges returns, for each arc, the index of its edge.
 func (g *Network) ArcEdges() []int { return g.edge }
 
-// A forest holds disjoint sets: each entry is a parent, or minus the size of the set at a root.
-type forest []int
+// disjointSets is a union-find structure, with union by size and path halving.
+// Each entry is a parent, or minus the size of the set at a root.
+type disjointSets []int
 
-func newForest(n int) forest { return slices.Repeat(forest{-1}, n) }
+func newDisjointSets(n int) disjointSets { return slices.Repeat(disjointSets{-1}, n) }
 
-func (f forest) root(i int) int {
+func (f disjointSets) root(i int) int {
 	for f[i] >= 0 {
 		if grandparent := f[f[i]]; grandparent >= 0 {
 			f[i] = grandparent
@@ -124,7 +126,7 @@ func (f forest) root(i int) int {
 }
 
 // join merges the sets of i and j, and reports whether they were apart.
-func (f forest) join(i, j int) bool {
+func (f disjointSets) join(i, j int) bool {
 	i, j = f.root(i), f.root(j)
 	if i == j {
 		return false

@@ -19,7 +19,8 @@ const (
 	Hinge
 )
 
-// AugmentedWeight is the c of the Augmented rule.
+// AugmentedWeight is the c of the Augmented rule. It does not move the equilibrium.
+// A larger c enforces the constraints sooner, but makes the agents take shorter steps.
 const AugmentedWeight = 5
 
 var ruleNames = []string{"augmented", "quadratic", "hinge"}

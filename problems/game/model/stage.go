@@ -45,7 +45,8 @@ func (s *Stage) Validate() error {
 // Look sets neighbours, which has a row for each arc, to the action in x that the arc points at.
 // If the lengths do not fit the stage, it sets them to NaN.
 func (s *Stage) Look(neighbours, x []float64) {
-	if s.Network == nil || s.Dim < 1 || len(x) != s.Network.Agents()*s.Dim || len(neighbours) != len(s.Network.to)*s.Dim {
+	usable := s.Network != nil && s.Dim >= 1
+	if !usable || len(x) != s.Network.Agents()*s.Dim || len(neighbours) != len(s.Network.to)*s.Dim {
 		for i := range neighbours {
 			neighbours[i] = math.NaN()
 		}

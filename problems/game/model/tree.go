@@ -11,7 +11,10 @@ import (
 // SpanningTree returns the edges of a Euclidean minimum spanning tree of the points,
 // which have dim coordinates each. Edges are sorted, with the smaller index first.
 //
-// It is Borůvka's method on a k-d tree, about O(N log N) in few dimensions.
+// It uses Borůvka's algorithm: each round adds the shortest edge out of every component, so there
+// are at most log₂ N rounds. Those edges are found by nearest-neighbour searches in a k-d tree,
+// which skip any cell that lies wholly in the searching point's component. In few dimensions the
+// whole takes about O(N log N).
 func SpanningTree(points []float64, dim int) ([][2]int, error) {
 	if err := checkPoints("points", points, dim); err != nil {
 		return nil, err
@@ -26,8 +29,8 @@ func SpanningTree(points []float64, dim int) ([][2]int, error) {
 
 // A link is a candidate edge between two points of a kdTree, with its squared length.
 type link struct {
-	from, to int
-	length   float64
+	from, to      int
+	squaredLength float64
 }
 
 // mixed labels a cell whose points lie in more than one component.
@@ -36,32 +39,33 @@ const mixed = -1
 // boruvka grows a forest by joining every component to its nearest other one.
 type boruvka struct {
 	*kdTree
-	parts     forest
-	edges     [][2]int
-	component []int     // of each point
-	label     []int     // the component of each cell's points, or mixed
-	shortest  []link    // out of each component
-	clearance []float64 // a lower bound on each point's squared distance to another component
+	parts      disjointSets
+	edges      [][2]int
+	component  []int     // of each point
+	label      []int     // the component of each cell's points, or mixed
+	shortest   []link    // out of each component
+	lowerBound []float64 // a lower bound on each point's squared distance to another component
 }
 
 func newBoruvka(t *kdTree) *boruvka {
 	n := len(t.index)
 	return &boruvka{
-		kdTree: t, parts: newForest(n), edges: make([][2]int, 0, n-1), component: make([]int, n),
-		label: make([]int, len(t.cells)), shortest: make([]link, n), clearance: make([]float64, n),
+		kdTree: t, parts: newDisjointSets(n), edges: make([][2]int, 0, n-1), component: make([]int, n),
+		label: make([]int, len(t.cells)), shortest: make([]link, n), lowerBound: make([]float64, n),
 	}
 }
 
 // round at least halves the number of components.
 func (b *boruvka) round() {
 	for i := range b.component {
-		b.component[i], b.shortest[i] = b.parts.root(i), link{length: math.Inf(1)}
+		b.component[i], b.shortest[i] = b.parts.root(i), link{squaredLength: math.Inf(1)}
 	}
 	b.labelCells()
 	for i, c := range b.component {
-		if best := &b.shortest[c]; b.clearance[i] < best.length {
+		// Components only grow, so a point's bound from an earlier round still holds.
+		if best := &b.shortest[c]; b.lowerBound[i] < best.squaredLength {
 			b.search(best, i, 0)
-			b.clearance[i] = best.length
+			b.lowerBound[i] = best.squaredLength
 		}
 	}
 	for i, c := range b.component {
@@ -73,6 +77,7 @@ func (b *boruvka) round() {
 	}
 }
 
+// labelCells records, for each cell, the one component that holds all its points, if there is one.
 func (b *boruvka) labelCells() {
 	for c, cell := range slices.Backward(b.cells) { // children come after their parents
 		labels := b.component[cell.lo:cell.hi]
@@ -97,21 +102,21 @@ func (b *boruvka) search(best *link, i, c int) {
 			if b.component[j] == own {
 				continue
 			}
-			if d := chunk.SquaredDistance(p, b.point(j)); d < best.length {
+			if d := chunk.SquaredDistance(p, b.point(j)); d < best.squaredLength {
 				*best = link{i, j, d}
 			}
 		}
 		return
 	}
 	near, far := cell.children, cell.children+1
-	toNear, toFar := b.gap(p, near), b.gap(p, far)
+	toNear, toFar := b.squaredDistanceTo(p, near), b.squaredDistanceTo(p, far)
 	if toFar < toNear {
 		near, far, toNear, toFar = far, near, toFar, toNear
 	}
-	if toNear < best.length {
+	if toNear < best.squaredLength {
 		b.search(best, i, near)
 	}
-	if toFar < best.length {
+	if toFar < best.squaredLength {
 		b.search(best, i, far)
 	}
 }

@@ -10,7 +10,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 )
 
-// size is fixed so that sums are grouped alike at any thread count.
+// size is the number of rows in one task, enough to make the cost of handing it out negligible.
+// It is fixed so that sums are grouped alike, and so rounded alike, at any thread count.
 const size = 4096
 
 // Each calls body on consecutive ranges that cover [0, n), on all cores.

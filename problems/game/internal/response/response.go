@@ -1,9 +1,13 @@
 // Package response finds every agent's best response at once (eq. 6): a local maximum of
 // its payoff among the actions within the radius of all its neighbours, who keep still.
 //
-// Each agent climbs by projected gradient ascent, with its own step and its own test for
-// stopping, so its answer depends on its own view alone. The agents only share the
-// evaluations of their payoffs, so all of them cost little more than one.
+// The method is projected gradient ascent, x ← P(x + α∇f), where P projects onto the agent's
+// feasible set. After a move s that changes the gradient by y, the step size is α = −sᵀs/sᵀy, from
+// Barzilai and Borwein, "Two-point step size gradient methods", IMA Journal of Numerical Analysis 8
+// (1988). A trial point that lowers the payoff is rejected, and α is cut.
+//
+// Each agent has its own step size and its own test for stopping, so its answer depends on its own
+// view alone. The agents share only the calls that evaluate their payoffs, one for each iteration.
 package response
 
 import (
@@ -16,7 +20,24 @@ import (
 	"github.com/gradus-go/gradus/problems/game/model"
 )
 
-const rounds = 100
+const (
+	// maxIterations bounds the work, since every iteration evaluates all agents.
+	// An agent that is still searching then keeps the best action that it has found.
+	maxIterations = 100
+
+	// stepFactor divides the step size after a rejected trial, and bounds its growth after an
+	// accepted one, where a curvature near zero would make the Barzilai-Borwein step huge.
+	stepFactor = 4
+
+	// payoffRoundoff is the relative fall in a payoff that is put down to rounding, some fifty
+	// units in the last place. Without it, good steps near the maximum would be rejected.
+	payoffRoundoff = 1e-14
+
+	// A point far from the feasible set may not project within maxSweeps. The step size is then
+	// divided by retreatFactor, for maxProjections attempts in all.
+	retreatFactor  = 8
+	maxProjections = 4
+)
 
 // A Solver holds the agents' searches, and their answers until it is next used.
 type Solver struct {
@@ -29,10 +50,10 @@ type Solver struct {
 	stage    *model.Stage
 	evaluate model.Evaluator
 
-	slopes, steps []float64 // the gradient at each best action, and the step along it
-	done          []bool
+	gradients, steps []float64 // the gradient at each best action, and the step along it
+	done             []bool
 
-	trials, trialPayoffs, trialSlopes []float64
+	trials, trialPayoffs, trialGradients []float64
 }
 
 // New returns a solver for the payoffs on a stage.
@@ -40,8 +61,8 @@ func New(s *model.Stage, evaluate model.Evaluator) *Solver {
 	agents, size := s.Network.Agents(), len(s.Homes)
 	return &Solver{
 		Actions: make([]float64, size), Payoffs: make([]float64, agents), stage: s, evaluate: evaluate,
-		slopes: make([]float64, size), steps: make([]float64, agents), done: make([]bool, agents),
-		trials: make([]float64, size), trialPayoffs: make([]float64, agents), trialSlopes: make([]float64, size),
+		gradients: make([]float64, size), steps: make([]float64, agents), done: make([]bool, agents),
+		trials: make([]float64, size), trialPayoffs: make([]float64, agents), trialGradients: make([]float64, size),
 	}
 }
 
@@ -49,19 +70,21 @@ func New(s *model.Stage, evaluate model.Evaluator) *Solver {
 // action takes the one that violates its constraints least.
 func (s *Solver) Solve(views model.Views, start []float64, step float64) error {
 	copy(s.trials, start)
-	clear(s.slopes)
+	clear(s.gradients)
 	clear(s.done)
-	searching := s.each(views, func(n int, o *options) { s.begin(n, o, step) })
+	searching := s.each(views, func(n int, set *feasibleSet) { s.begin(n, set, step) })
 	tried := views
 	tried.Own = s.trials
-	for round := 0; round < rounds && searching; round++ {
-		// A trial outside the payoff's domain is only a step too long.
-		if err := s.evaluate(s.trialPayoffs, s.trialSlopes, tried); err != nil && finite(s.trialPayoffs) && finite(s.trialSlopes) {
+	for round := 0; round < maxIterations && searching; round++ {
+		// A trial outside the payoff's domain is only a step too long, so an error
+		// counts only if no value explains it.
+		err := s.evaluate(s.trialPayoffs, s.trialGradients, tried)
+		if err != nil && finite(s.trialPayoffs) && finite(s.trialGradients) {
 			return err
 		}
-		searching = s.each(views, func(n int, o *options) {
-			s.judge(n)
-			s.propose(n, o)
+		searching = s.each(views, func(n int, set *feasibleSet) {
+			s.acceptOrReject(n)
+			s.propose(n, set)
 		})
 	}
 	return nil
@@ -72,16 +95,17 @@ func finite(values []float64) bool {
 }
 
 // each visits the agents that are still searching, and reports whether any goes on.
-func (s *Solver) each(views model.Views, visit func(n int, o *options)) bool {
+func (s *Solver) each(views model.Views, visit func(n int, set *feasibleSet)) bool {
 	return chunk.Sum(len(s.done), func(lo, hi int) (open float64) {
-		o := options{region: s.stage.Region, radius: s.stage.Radius, lenient: s.Lenient}
+		set := feasibleSet{region: s.stage.Region, radius: s.stage.Radius, lenient: s.Lenient}
 		for n := lo; n < hi; n++ {
 			if s.done[n] {
 				continue
 			}
 			first, last := s.stage.Network.Arcs(n)
-			o.action, o.neighbours = s.row(views.Own, n), views.Neighbours[first*s.stage.Dim:last*s.stage.Dim]
-			if visit(n, &o); !s.done[n] {
+			set.action, set.neighbours = s.row(views.Own, n), views.Neighbours[first*s.stage.Dim:last*s.stage.Dim]
+			visit(n, &set)
+			if !s.done[n] {
 				open++
 			}
 		}
@@ -92,47 +116,53 @@ func (s *Solver) each(views model.Views, visit func(n int, o *options)) bool {
 func (s *Solver) row(table []float64, n int) []float64 { return chunk.Row(table, n, s.stage.Dim) }
 
 // begin makes agent n's first trial feasible.
-func (s *Solver) begin(n int, o *options, step float64) {
+func (s *Solver) begin(n int, set *feasibleSet, step float64) {
 	trial := s.row(s.trials, n)
 	s.Payoffs[n], s.steps[n] = math.Inf(-1), step
-	if !o.confine(trial) {
-		if copy(trial, o.action); !s.Lenient {
-			o.compromise(trial)
+	if !set.project(trial) {
+		copy(trial, set.action)
+		if !s.Lenient {
+			set.leastViolation(trial)
 			s.done[n] = true
 		}
 	}
 	copy(s.row(s.Actions, n), trial)
 }
 
-// judge keeps a trial that is no worse than the best, with the Barzilai-Borwein step
+// acceptOrReject keeps a trial that is no worse than the best, with the Barzilai-Borwein step
 // from it, and otherwise shortens the step.
-func (s *Solver) judge(n int) {
-	trial, trialSlope, best, slope := s.row(s.trials, n), s.row(s.trialSlopes, n), s.row(s.Actions, n), s.row(s.slopes, n)
-	if !finite(s.trialPayoffs[n:n+1]) || !finite(trialSlope) || s.trialPayoffs[n] < s.Payoffs[n]-1e-14*math.Abs(s.Payoffs[n]) {
-		s.steps[n] /= 4
+func (s *Solver) acceptOrReject(n int) {
+	trial, trialGradient := s.row(s.trials, n), s.row(s.trialGradients, n)
+	best, gradient := s.row(s.Actions, n), s.row(s.gradients, n)
+	inDomain := finite(s.trialPayoffs[n:n+1]) && finite(trialGradient)
+	worse := s.trialPayoffs[n] < s.Payoffs[n]-payoffRoundoff*math.Abs(s.Payoffs[n])
+	if !inDomain || worse {
+		s.steps[n] /= stepFactor
 		return
 	}
-	var bend float64
+	var curvature float64 // −sᵀy, which is positive where the payoff is concave
 	for j := range trial {
-		bend -= (trial[j] - best[j]) * (trialSlope[j] - slope[j])
+		curvature -= (trial[j] - best[j]) * (trialGradient[j] - gradient[j])
 	}
-	if s.steps[n] *= 4; bend > 0 {
-		s.steps[n] = min(s.steps[n], chunk.SquaredDistance(trial, best)/bend)
+	s.steps[n] *= stepFactor
+	if curvature > 0 {
+		s.steps[n] = min(s.steps[n], chunk.SquaredDistance(trial, best)/curvature)
 	}
 	s.Payoffs[n] = s.trialPayoffs[n]
 	copy(best, trial)
-	copy(slope, trialSlope)
+	copy(gradient, trialGradient)
 }
 
 // propose sets agent n's next trial, or ends its search.
-func (s *Solver) propose(n int, o *options) {
+func (s *Solver) propose(n int, set *feasibleSet) {
 	trial, best := s.row(s.trials, n), s.row(s.Actions, n)
-	for range 4 {
-		if floats.AddScaledTo(trial, best, s.steps[n], s.row(s.slopes, n)); o.confine(trial) {
-			s.done[n] = floats.Distance(trial, best, 2) <= o.tolerance()
+	for range maxProjections {
+		floats.AddScaledTo(trial, best, s.steps[n], s.row(s.gradients, n))
+		if set.project(trial) {
+			s.done[n] = floats.Distance(trial, best, 2) <= set.tolerance()
 			return
 		}
-		s.steps[n] /= 8 // a nearer point is easier to project
+		s.steps[n] /= retreatFactor
 	}
 	copy(trial, best)
 	s.done[n] = true
