@@ -38,6 +38,7 @@ func digitsOf(number string) (d digits) {
 	return d
 }
 
+// merge describes the numbers of d and e together.
 func (d digits) merge(e digits) digits {
 	switch {
 	case !d.found:
@@ -55,7 +56,8 @@ func (d digits) merge(e digits) digits {
 // coarser of those two places holds for either kind of writer.
 func (d digits) rounding(values []float64) []float64 {
 	const exactWholeDigits = 2 // "2" and "-10" were typed; "31416" may have been rounded.
-	if d.significant == 0 || !d.fractional && d.significant <= exactWholeDigits {
+	shortIntegers := !d.fractional && d.significant <= exactWholeDigits
+	if d.significant == 0 || shortIntegers {
 		return nil
 	}
 	halves := make([]float64, len(values))

@@ -15,7 +15,7 @@ import (
 // Limits on one table.
 const (
 	MaxFileSize = 256 << 20 // bytes, after decompression
-	MaxNumbers  = 1 << 25
+	MaxNumbers  = 1 << 25   // as many float64s as fill MaxFileSize
 )
 
 var errTooManyNumbers = fmt.Errorf("the table is past the limit of %d numbers", MaxNumbers)

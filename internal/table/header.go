@@ -75,11 +75,14 @@ func (t Table) applyHeader(axes []Axis) (Table, error) {
 	if len(axes) > 0 {
 		columns = axes[len(axes)-1].Columns
 	}
-	if t.text.gap > 0 && (len(axes) == 0 || axes[0].Size == 0) {
-		warn(t.text.file, t.text.gap, doubtEmpty)
+	anyRowCount := len(axes) == 0 || axes[0].Size == 0 // otherwise a lost row shows as a wrong shape
+	if t.text.skippedLine > 0 && anyRowCount {
+		warn(t.text.file, t.text.skippedLine, warnEmptyRow)
 	}
 	header := t.text.header
 	if header == nil {
+		// np.savetxt writes a header as a comment. A comment may say anything,
+		// so it counts only if it names every column.
 		if order, err := columnOrder(t.text.comment, columns); order != nil && err == nil && len(order) == t.Shape[1] {
 			return t.pick(0, order), nil
 		}
@@ -113,8 +116,10 @@ func (t Table) applyHeader(axes []Axis) (Table, error) {
 func (t Table) dataColumns(columns []string) ([]int, error) {
 	keep := slices.DeleteFunc(count(t.Shape[1]), func(column int) bool { return t.text.words[column] != nil })
 	name := fold(t.text.header[0])
+	besideOthers := len(keep) >= 2 && keep[0] == 0
+	namedAsIndex := slices.Contains(indexNames, name) && findColumn(columns, name) < 0
 	switch {
-	case len(keep) < 2 || keep[0] != 0 || !slices.Contains(indexNames, name) || findColumn(columns, name) >= 0:
+	case !besideOthers || !namedAsIndex: // the first column is no index
 	case t.firstColumnCounts():
 		keep = keep[1:]
 	case t.text.header[0] == "" || name == "unnamed0":
@@ -131,8 +136,10 @@ func (t Table) dropNumberedRow(axes []Axis) (Table, error) {
 	if !t.text.numbered || rows == 1 {
 		return t, nil
 	}
+	restFitsVector := len(axes) == 1 && axes[0].Size == (rows-1)*width
+	restFitsMatrix := len(axes) == 2 && axes[0].Size == rows-1
 	switch {
-	case len(axes) == 1 && axes[0].Size == (rows-1)*width, len(axes) == 2 && axes[0].Size == rows-1:
+	case restFitsVector || restFitsMatrix:
 		return t.pick(1, count(width)), nil
 	case len(axes) > 0 && axes[0].Size > 0:
 		return t, nil
@@ -140,10 +147,11 @@ func (t Table) dropNumberedRow(axes []Axis) (Table, error) {
 		return Table{}, fmt.Errorf("%s may be data or the column numbers that pandas writes; "+
 			"save with header=False, or write its 0 as 0.0 if it is data", t.where(0))
 	}
-	warn(t.text.file, int(t.text.lines[0]), doubtNumbered)
+	warn(t.text.file, int(t.text.lines[0]), warnNumberedRow)
 	return t, nil
 }
 
+// firstColumnCounts reports whether the first column numbers the rows, from 0 or from 1.
 func (t Table) firstColumnCounts() bool {
 	first := t.Data[0]
 	for row := range t.Shape[0] {
@@ -154,9 +162,9 @@ func (t Table) firstColumnCounts() bool {
 	return first == 0 || first == 1
 }
 
-// columnOrder returns where the header has each of the columns. It returns nil
-// if the header has another length, or leaves the usual order unchallenged
-// without naming them all.
+// columnOrder returns where the header has each of the columns. It returns nil, which means the
+// usual order, if the header has another length, or names only some columns and has those in their
+// usual places. It is an error to name only some and move one.
 func columnOrder(header, columns []string) ([]int, error) {
 	if len(columns) == 0 || len(header) != len(columns) {
 		return nil, nil

@@ -19,7 +19,9 @@ import (
 // subnormal float16, panics on a damaged header and allocates what it asks for.
 const (
 	npyMagic      = "\x93NUMPY"
-	maxHeaderSize = 1 << 16
+	maxHeaderSize = 1 << 16 // what version 1 allows; only named fields need more
+	maxAxes       = 64      // NumPy's own limit
+	maxNamesShown = 20      // of an archive's arrays, in a message
 )
 
 var (
@@ -82,7 +84,8 @@ func columnMajor(i int, shape []int) int {
 // splitNPY parses the header: the magic, two bytes of version, a length of two
 // bytes (four from version 2), and a Python dictionary of that length.
 func splitNPY(data []byte) (h npyHeader, body []byte, err error) {
-	if len(data) < 12 || !bytes.HasPrefix(data, []byte(npyMagic)) {
+	const longestPrefix = len(npyMagic) + 2 + 4
+	if len(data) < longestPrefix || !bytes.HasPrefix(data, []byte(npyMagic)) {
 		return h, nil, errHeader
 	}
 	var length int
@@ -105,7 +108,7 @@ func splitNPY(data []byte) (h npyHeader, body []byte, err error) {
 	h.dtype, h.fortran = descr[1], order[1] == "True"
 	for _, field := range strings.Fields(strings.ReplaceAll(shape[1], ",", " ")) {
 		n, err := strconv.Atoi(strings.TrimSuffix(field, "L")) // Python 2 marks long integers.
-		if err != nil || n < 0 || len(h.shape) == 64 {
+		if err != nil || n < 0 || len(h.shape) == maxAxes {
 			return h, nil, errHeader
 		}
 		h.shape = append(h.shape, n)
@@ -126,7 +129,7 @@ func decodeNPZ(data []byte, array string) (Table, error) {
 		}
 	}
 	array = strings.TrimSuffix(array, ".npy")
-	held := names[:min(len(names), 20)]
+	held := names[:min(len(names), maxNamesShown)]
 	switch {
 	case len(names) == 0:
 		return Table{}, errors.New("the archive holds no NumPy array; if it is a spreadsheet, save it as CSV")
@@ -179,7 +182,7 @@ func elementReader(dtype string, body []byte) (int, func([]byte) float64, error)
 		return 8, func(b []byte) float64 { return math.Float64frombits(order.Uint64(b)) }, nil
 	case "f16":
 		if order == binary.LittleEndian && !mayBeQuadruple(body) {
-			return 16, extended, nil
+			return longSize, extended, nil
 		}
 		return 0, nil, errors.New("this longdouble is not clearly that of x86; save the array with astype(float)")
 	case "":

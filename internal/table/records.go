@@ -51,6 +51,8 @@ func newRecords(data []byte, file string, hashIsData bool) (*records, error) {
 			return nil, errTooManyNumbers
 		}
 	}
+	// The text is held as bytes and as a string. A cell takes a float64 and at most an int32 for its
+	// line, and the cells of one record are held as strings, up to twice.
 	if err := limit.CheckMemory("the table", float64(2*len(text)+12*r.maxCells+32*widest)); err != nil {
 		return nil, err
 	}
@@ -115,7 +117,8 @@ func (r *records) next() bool {
 		r.raw, r.rest = r.cutRecord(r.rest)
 		r.line++
 		content, comment := r.cutComment(r.raw)
-		if r.line == 1 && len(content) == len("sep=;") && strings.HasPrefix(content, "sep=") { // Excel's hint
+		namesSeparator := len(content) == len("sep=;") && strings.HasPrefix(content, "sep=")
+		if r.line == 1 && namesSeparator { // Excel's hint
 			continue
 		}
 		if r.cells, r.err = split(r.cells[:0], content, r.separator); r.err != nil {
@@ -132,7 +135,7 @@ func (r *records) next() bool {
 			return true
 		case !r.started && comment != "":
 			r.comments = append(r.comments, comment)
-		case !r.started, content != r.raw:
+		case !r.started, content != r.raw: // A blank line above the rows, or a comment, hides no row.
 		case strings.Trim(content, " ") == "":
 			r.blankLine = cmp.Or(r.blankLine, r.line)
 		case r.separator != ' ' && strings.IndexByte(content, r.separator) >= 0:
@@ -143,15 +146,15 @@ func (r *records) next() bool {
 }
 
 // warn tells the default logger of a line that its author may have meant otherwise than it was read.
-func warn(file string, line int, doubt string) {
-	slog.Warn(fmt.Sprintf("%s: line %d %s", file, line, doubt))
+func warn(file string, line int, warning string) {
+	slog.Warn(fmt.Sprintf("%s: line %d %s", file, line, warning))
 }
 
-// The doubts that a table may leave.
+// The warnings about a line that can be read in two ways.
 const (
-	doubtNumbered = "is read as data, but may be the column numbers that pandas writes; " +
+	warnNumberedRow = "is read as data, but may be the column numbers that pandas writes; " +
 		"if it is, save with header=False, and if not, put a row of names above it"
-	doubtEmpty = "is skipped as blank, but may be a row of missing values; fill it in or delete it"
+	warnEmptyRow = "is skipped as blank, but may be a row of missing values; fill it in or delete it"
 )
 
 func (r *records) errorf(format string, args ...any) error {

@@ -103,16 +103,16 @@ func TestDoubtsAreNamed(t *testing.T) {
 		read       func(string)
 		text, want string
 	}{
-		{anyShape, "0\n5\n7\n", "t: line 1 " + doubtNumbered},
+		{anyShape, "0\n5\n7\n", "t: line 1 " + warnNumberedRow},
 		{anyShape, "n\n0\n5\n", ""},
 		{twoRows, "0,1\n5,7\n", ""},
-		{edges, "0,1\n0,2\n1,2\n", "t: line 1 " + doubtNumbered},
+		{edges, "0,1\n0,2\n1,2\n", "t: line 1 " + warnNumberedRow},
 		{edges, "0,1\n1,2\n", ""},
-		{sequences, "0,1,2\n1,1,0\n", "t: line 1 " + doubtNumbered},
+		{sequences, "0,1,2\n1,1,0\n", "t: line 1 " + warnNumberedRow},
 		{sequences, "0,1\n1,1,0\n", ""},
-		{sequences, "1,1\n,\n1,0\n", "t: line 2 " + doubtEmpty},
-		{anyShape, "x,y\n1,2\n,\n3,4\n", "t: line 3 " + doubtEmpty},
-		{anyShape, "y\n1\n\n3\n", "t: line 3 " + doubtEmpty},
+		{sequences, "1,1\n,\n1,0\n", "t: line 2 " + warnEmptyRow},
+		{anyShape, "x,y\n1,2\n,\n3,4\n", "t: line 3 " + warnEmptyRow},
+		{anyShape, "y\n1\n\n3\n", "t: line 3 " + warnEmptyRow},
 		{anyShape, "y\n1\n3\n\n", ""},
 		{anyShape, "1,2\n\n3,4\n", ""},
 		{twoRows, "1,2\n,\n3,4\n", ""},

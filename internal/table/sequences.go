@@ -15,8 +15,8 @@ import (
 var (
 	// labelNames head a first column that says which sequence a row is.
 	labelNames = []string{"", "unnamed0", "index", "id", "name", "sequence", "sequenceid", "seq", "run", "episode", "trial", "agent"}
-	// foreignNames head a column that shows the file not to be one sequence a row.
-	foreignNames = []string{"t", "time", "timestamp", "step", "type", "label", "length"}
+	// nonObservationNames head a column that shows the file not to be one sequence a row.
+	nonObservationNames = []string{"t", "time", "timestamp", "step", "type", "label", "length"}
 )
 
 // Sequence is one logged run of observations.
@@ -61,7 +61,7 @@ func binarySequences(data []byte, file, array string, symbols int) ([]Sequence, 
 	if t, err = t.Fit(Axis{Name: "sequence"}, Axis{Name: "observation"}); err != nil {
 		return nil, err
 	}
-	if err := limit.CheckMemory("reading the sequences", 16*float64(len(t.Data))+96*float64(t.Shape[0])); err != nil {
+	if err := checkSequenceMemory(len(t.Data), t.Shape[0]); err != nil {
 		return nil, err
 	}
 	var sequences []Sequence
@@ -80,6 +80,13 @@ func binarySequences(data []byte, file, array string, symbols int) ([]Sequence, 
 	return sequences, nil
 }
 
+// checkSequenceMemory allows for the two readings of a file, by numbers and by names. Each holds
+// an int for every symbol and a Sequence of 32 bytes for every row. The rest is for garbage.
+func checkSequenceMemory(symbols, rows int) error {
+	const bytesPerSymbol, bytesPerRow = 2 * 8, 3 * 32
+	return limit.CheckMemory("reading the sequences", bytesPerSymbol*float64(symbols)+bytesPerRow*float64(rows))
+}
+
 func isPadding(v float64) bool { return v == -1 || math.IsNaN(v) }
 
 func isPaddingCell(cell string) bool {
@@ -92,8 +99,7 @@ func textSequences(data []byte, file string, symbols int, names []string) ([]Seq
 	if err != nil {
 		return nil, err
 	}
-	// Each of two readings holds 8 bytes a symbol, and 32 a line; the rest is garbage.
-	if err := limit.CheckMemory("reading the sequences", 16*float64(r.maxCells)+96*float64(strings.Count(r.rest, "\n"))); err != nil {
+	if err := checkSequenceMemory(r.maxCells, strings.Count(r.rest, "\n")); err != nil {
 		return nil, err
 	}
 	sequences, err := chooseReading(*r, symbols, names)
@@ -104,13 +110,13 @@ func textSequences(data []byte, file string, symbols int, names []string) ([]Seq
 	first := sequences[0]
 	longest := !slices.ContainsFunc(sequences, func(s Sequence) bool { return len(s.Symbols) > len(first.Symbols) })
 	if r.next(); r.line == first.Line && countsFromZero(r.cells) && longest {
-		warn(file, first.Line, doubtNumbered)
+		warn(file, first.Line, warnNumberedRow)
 	}
 	for r.emptyRow == 0 && r.next() {
 		continue
 	}
 	if r.emptyRow > 0 {
-		warn(file, r.emptyRow, doubtEmpty)
+		warn(file, r.emptyRow, warnEmptyRow)
 	}
 	return sequences, nil
 }
@@ -173,7 +179,7 @@ func scanSequences(r records, named bool, symbol func(cell string) (int, error))
 			if len(r.cells) > 1 && slices.Contains(labelNames, fold(r.cells[0])) {
 				labels = 1
 			}
-			if i := slices.IndexFunc(r.cells, func(c string) bool { return slices.Contains(foreignNames, fold(c)) }); i >= 0 {
+			if i := slices.IndexFunc(r.cells, func(c string) bool { return slices.Contains(nonObservationNames, fold(c)) }); i >= 0 {
 				return nil, r.errorf("the column %q holds no observations; write one sequence a line and nothing else", r.cells[i])
 			}
 			continue
@@ -188,7 +194,8 @@ func scanSequences(r records, named bool, symbol func(cell string) (int, error))
 }
 
 // isSequenceHeader tells a header from a sequence. If the symbols are named, a row of single
-// characters is a sequence. Column numbers are a header once they outrun the symbols.
+// characters is a sequence. A row 0, 1, 2, … is a header if its last two numbers are not symbols,
+// since one such number could be a mistake in a sequence. There is always at least one cell.
 func isSequenceHeader(cells []string, named bool, symbol func(string) (int, error)) bool {
 	isSymbol := func(cell string) bool {
 		_, err := symbol(cell)
@@ -197,7 +204,9 @@ func isSequenceHeader(cells []string, named bool, symbol func(string) (int, erro
 	if countsFromZero(cells) {
 		return len(cells) > 2 && !isSymbol(cells[len(cells)-1]) && !isSymbol(cells[len(cells)-2])
 	}
-	if len(cells) > 1 && (cells[0] == "" || len(cells[0]) > 1 && slices.Contains(labelNames, fold(cells[0]))) && countsFromZero(cells[1:]) {
+	// A single character such as "." folds to nothing, but is a symbol and not a label.
+	startsWithLabel := cells[0] == "" || len(cells[0]) > 1 && slices.Contains(labelNames, fold(cells[0]))
+	if len(cells) > 1 && startsWithLabel && countsFromZero(cells[1:]) {
 		return true
 	}
 	mayBeSensors := named && !slices.ContainsFunc(cells, func(cell string) bool { return len(cell) > 1 })

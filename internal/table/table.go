@@ -2,6 +2,11 @@
 // .npz, and text as spreadsheets, pandas and np.savetxt write it. A file is
 // either read as its author meant it, or refused with the cause. Where the
 // likely reading is not the only one, a warning goes to slog's default logger.
+//
+// A file is read in two stages. [Load] recognises the format by its first bytes and decodes it
+// (npy.go), or splits text into records (records.go) and parses their cells (text.go).
+// [Table.Fit] then compares the result with the axes that the caller expects. Only then is a
+// header applied (header.go), since the size expected often settles whether a row is one.
 package table
 
 import (
@@ -40,10 +45,11 @@ func (t Table) Fit(axes ...Axis) (Table, error) {
 			return Table{}, err
 		}
 	}
+	wantsVector := len(axes) == 1 || len(axes) == 0 && t.text != nil
 	switch {
-	case len(axes) == 0 && t.text != nil && t.isVector(), len(axes) == 1 && t.isVector():
+	case wantsVector && t.isVector():
 		t.Shape = []int{len(t.Data)}
-	case len(axes) == 2 && slices.Equal(t.Shape, []int{0}):
+	case len(axes) == 2 && slices.Equal(t.Shape, []int{0}): // an empty list is a matrix with no rows
 		t.Shape = []int{0, axes[1].Size}
 	}
 	if len(axes) == 0 || fits(t.Shape, axes) {
@@ -85,7 +91,7 @@ func formatShape(shape []int) string {
 	return "(" + strings.Join(strings.Fields(strings.Trim(fmt.Sprint(shape), "[]")), ", ") + ")"
 }
 
-// CheckFinite returns an error that places the first NaN or infinity in t.
+// CheckFinite returns an error that gives the index of the first NaN or infinity in t.
 func (t Table) CheckFinite() error {
 	at := slices.IndexFunc(t.Data, func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) })
 	if at < 0 {
@@ -99,7 +105,7 @@ func (t Table) CheckFinite() error {
 	return fmt.Errorf("entry %s is %g; it must be a finite number", index, t.Data[at])
 }
 
-// where places a row of a matrix for a message, by its line if it has one.
+// where names a row of a matrix for a message, by its line if it has one.
 func (t Table) where(row int) string {
 	if t.text != nil {
 		return fmt.Sprint("line ", t.text.lines[row])

@@ -9,17 +9,18 @@ import (
 	"strings"
 )
 
-// maxWordColumns bounds the columns of notes in a table.
+// maxWordColumns bounds the columns of notes in a table. Each keeps an error,
+// so a long line of words must not be taken for as many columns.
 const maxWordColumns = 16
 
 // textLayout is what a text table has beside its numbers.
 type textLayout struct {
-	file    string   // for warnings
-	lines   []int32  // by row
-	digits  []digits // by column
-	gap     int      // the line of the first blank row that could be one of missing values, or 0
-	header  []string // nil if there is none
-	comment []string // the words of the comment just above the rows, where np.savetxt puts a header
+	file        string   // for warnings
+	lines       []int32  // by row
+	digits      []digits // by column
+	skippedLine int      // the line of the first blank row that could be one of missing values, or 0
+	header      []string // nil if there is none
+	comment     []string // the words of the comment just above the rows, where np.savetxt puts a header
 	// numbered says that the first row reads 0, 1, 2, …, as the header that pandas makes up does.
 	numbered bool
 	// fractional says that no cell after the first row is written as an integer.
@@ -55,9 +56,9 @@ func decodeText(data []byte, file string) (Table, error) {
 		return Table{}, errors.New("the file holds no numbers")
 	}
 	layout := d.layout
-	layout.gap = r.emptyRow
+	layout.skippedLine = r.emptyRow
 	if lastRow := int(layout.lines[len(layout.lines)-1]); d.width == 1 && r.blankLine < lastRow {
-		layout.gap = cmp.Or(layout.gap, r.blankLine) // This is how a spreadsheet saves an empty cell of one column.
+		layout.skippedLine = cmp.Or(layout.skippedLine, r.blankLine) // This is how a spreadsheet saves an empty cell of one column.
 	}
 	if n := len(r.comments); n > 0 {
 		layout.comment = strings.FieldsFunc(strings.Clone(r.comments[n-1]), func(c rune) bool {
@@ -67,6 +68,8 @@ func decodeText(data []byte, file string) (Table, error) {
 	return Table{[]int{len(layout.lines), d.width}, d.data, &layout}, nil
 }
 
+// addRecord takes the present record as the header, if it is the first and looks like one,
+// and otherwise as a row.
 func (d *textDecoder) addRecord() error {
 	layout := &d.layout
 	if d.width == 0 {
@@ -87,6 +90,7 @@ func (d *textDecoder) addRecord() error {
 	if len(d.cells) == 1 && d.cells[0] == "" {
 		return d.errorf("the row is empty; write its numbers, or delete it")
 	}
+	// Notes at the end of a row may be left out.
 	for len(d.cells) < d.width && layout.words[len(d.cells)] != nil {
 		d.cells = append(d.cells, "")
 	}
@@ -123,6 +127,8 @@ func (d *textDecoder) splitHeaderAgain() {
 	}
 }
 
+// addCell parses one cell. A word in the first row under a header makes its column one of notes,
+// whose cells are stored as zeros until the header is applied.
 func (d *textDecoder) addCell(column int, cell string) error {
 	layout := &d.layout
 	if _, isWords := layout.words[column]; isWords {
@@ -154,7 +160,7 @@ var (
 	booleans  = map[string]float64{"false": 0, "true": 1}
 )
 
-// numberParser reads cells, and holds a file to one decimal mark.
+// numberParser reads cells, and requires one decimal mark throughout a file.
 type numberParser struct {
 	point, comma string // a cell that had each
 }
