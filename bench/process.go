@@ -17,6 +17,14 @@ import (
 	"github.com/gradus-go/gradus/internal/limit"
 )
 
+// A route can be timed in a process of its own, so that its memory is measured apart from the
+// others' and it can be killed when it passes a limit. The parent sends requests to the child's
+// standard input and reads replies from its standard output, one at a time, encoded with gob.
+
+// memoryPollInterval is how often a child compares its memory with the limit.
+// It is rare enough not to disturb the timings.
+const memoryPollInterval = 100 * time.Millisecond
+
 // Serve is the work of a route's Process. It sets the route up and calls it as Run asks, on the
 // process's standard input and output, which nothing else may use. What the process does before
 // Serve, such as reading a file, is not timed.
@@ -41,7 +49,7 @@ func Serve(in io.Reader, out io.Writer, setup func() (Func, error)) error {
 			go func() { replies <- l.answer(q) }()
 		}
 	}()
-	encoder, watch := gob.NewEncoder(out), time.NewTicker(100*time.Millisecond)
+	encoder, watch := gob.NewEncoder(out), time.NewTicker(memoryPollInterval)
 	defer watch.Stop()
 	for {
 		select {
@@ -91,6 +99,8 @@ type child struct {
 	stderr   bytes.Buffer
 }
 
+// startChild starts cmd and waits until it is ready. Its memory budget is lowered
+// to leave room for the bytes that the other routes' processes hold.
 func startChild(ctx context.Context, cmd *exec.Cmd, held uint64) (worker, error) {
 	if cmd == nil {
 		return nil, errors.New("its Process returned no command")
@@ -115,30 +125,30 @@ func startChild(ctx context.Context, cmd *exec.Cmd, held uint64) (worker, error)
 	return c, nil
 }
 
-func (c *child) ask(ctx context.Context, q request, patience time.Duration) (reply, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, tooSlow(patience))
+func (c *child) ask(ctx context.Context, q request, timeout time.Duration) (reply, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, tooSlow(timeout))
 	defer cancel()
 	return c.exchange(ctx, &q)
 }
 
 // exchange sends q, unless it is nil, and awaits a reply. After an error the process is gone.
 func (c *child) exchange(ctx context.Context, q *request) (a reply, err error) {
-	spare := context.AfterFunc(ctx, c.kill)
+	cancelKill := context.AfterFunc(ctx, c.kill)
 	if q != nil {
 		err = c.requests.Encode(q)
 	}
 	if err == nil {
 		err = c.replies.Decode(&a)
 	}
-	if spare() && err == nil {
+	if cancelKill() && err == nil {
 		return a, nil
 	}
 	c.stop()
 	if cause := context.Cause(ctx); errors.Is(cause, ErrLimit) {
 		return reply{}, cause
 	}
-	complaint, _, _ := strings.Cut(c.stderr.String(), "\n")
-	return reply{}, cmp.Or(ctx.Err(), fmt.Errorf("its process ended (%v): %s", c.cmd.ProcessState, cmp.Or(complaint, fmt.Sprint(err))))
+	firstLine, _, _ := strings.Cut(c.stderr.String(), "\n")
+	return reply{}, cmp.Or(ctx.Err(), fmt.Errorf("its process ended (%v): %s", c.cmd.ProcessState, cmp.Or(firstLine, fmt.Sprint(err))))
 }
 
 func (c *child) kill() { _ = c.cmd.Process.Kill() } // fails only if it has already ended

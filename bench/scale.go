@@ -45,7 +45,7 @@ func Scale(ctx context.Context, sizes []int, problem func(size int) (Problem, er
 	if err != nil {
 		return nil, err
 	}
-	if problem == nil || len(sizes) < 2 || sizes[0] < 1 || !slices.IsSorted(sizes) || len(slices.Compact(slices.Clone(sizes))) < len(sizes) {
+	if problem == nil || len(sizes) < 2 || !positiveAndRising(sizes) {
 		return nil, fmt.Errorf("scaling needs a problem, and two or more sizes that are positive and rising, unlike %v", sizes)
 	}
 	scaling, progress := new(Scaling), s.Progress
@@ -53,7 +53,8 @@ func Scale(ctx context.Context, sizes []int, problem func(size int) (Problem, er
 		s.Progress = func(stage string) { progress(fmt.Sprintf("size %d: %s", size, stage)) }
 		if err = scaling.extend(ctx, size, problem, &s); err != nil {
 			err = fmt.Errorf("at size %d: %w", size, err)
-			if errors.Is(err, ErrDisagree) || i == 0 && ctx.Err() == nil {
+			failedAtOnce := i == 0 && ctx.Err() == nil
+			if errors.Is(err, ErrDisagree) || failedAtOnce {
 				return nil, err
 			}
 			break
@@ -67,6 +68,17 @@ func Scale(ctx context.Context, sizes []int, problem func(size int) (Problem, er
 		}
 	}
 	return scaling, err
+}
+
+func positiveAndRising(sizes []int) bool {
+	previous := 0
+	for _, size := range sizes {
+		if size <= previous {
+			return false
+		}
+		previous = size
+	}
+	return true
 }
 
 // extend adds a point to each curve that has not stopped.
@@ -110,13 +122,15 @@ func (s *Scaling) curve(route string) *Curve {
 	return &s.Curves[i]
 }
 
+// fit returns the curve's Exponent, the least-squares slope of log seconds against log size.
 func (c Curve) fit() float64 {
+	const minPoints = 3 // with two, the noise in one time would decide the slope
 	n := len(c.Sizes)
 	if n < 2 {
 		return math.NaN()
 	}
 	var x, y []float64
-	for i := max(0, min(n/2, n-3)); i < n; i++ {
+	for i := max(0, min(n/2, n-minPoints)); i < n; i++ {
 		x, y = append(x, math.Log(c.Sizes[i])), append(y, math.Log(c.Seconds[i]))
 	}
 	_, slope := stat.LinearRegression(x, y, nil, false)
@@ -124,6 +138,7 @@ func (c Curve) fit() float64 {
 }
 
 // clearLead is the ratio of times below which two routes count as level.
+// Timings of the same code often differ by some percent from run to run.
 const clearLead = 1.1
 
 // crossovers finds where a clear lead changes hands, by interpolation on log axes. A lead is
@@ -136,10 +151,12 @@ func crossovers(a, b Curve) (found []Crossover) {
 			continue
 		}
 		lead := math.Log(b.Seconds[k] / a.Seconds[i])
-		if math.Abs(lead) < math.Log(clearLead) || a.Q1[i] <= b.Q3[k] && b.Q1[k] <= a.Q3[i] {
+		level := math.Abs(lead) < math.Log(clearLead)
+		quartilesOverlap := a.Q1[i] <= b.Q3[k] && b.Q1[k] <= a.Q3[i]
+		if level || quartilesOverlap {
 			continue
 		}
-		if lead*lastLead < 0 {
+		if changedHands := lead*lastLead < 0; changedHands {
 			c := Crossover{a.Route, b.Route, lastSize * math.Pow(size/lastSize, lastLead/(lastLead-lead))}
 			if lead < 0 {
 				c.Faster, c.Slower = c.Slower, c.Faster

@@ -28,8 +28,10 @@ func (t Timing) Spread() float64 {
 	return (t.Q3 - t.Q1) / 2 / t.Median
 }
 
+// excess returns how much longer the first call took than a typical one, which is work done only once.
 func (t Timing) excess() float64 { return max(0, t.First-t.Median) }
 
+// timing summarises the calls by their median and quartiles, which a few interrupted calls do not move.
 func (s *series) timing() Timing {
 	t := Timing{First: s.first.total().Seconds()}
 	var seconds []float64

@@ -15,7 +15,7 @@ import (
 // A worker answers requests for one route. The error of ask is the worker's own; that of
 // the route is in the reply.
 type worker interface {
-	ask(ctx context.Context, q request, patience time.Duration) (reply, error)
+	ask(ctx context.Context, q request, timeout time.Duration) (reply, error)
 	stop()
 }
 
@@ -91,7 +91,7 @@ func (a reply) err() error {
 	return nil
 }
 
-// An innerSolveError stands for that of a child.
+// An innerSolveError rebuilds the error of an inner solve that did not converge in a child process.
 type innerSolveError struct {
 	text     string
 	residual float64
@@ -108,8 +108,8 @@ func start(ctx context.Context, r Route, held uint64) (worker, error) {
 	return &local{setup: r.Setup}, nil
 }
 
-func tooSlow(patience time.Duration) error {
-	return fmt.Errorf("it ran for %v, %w", patience.Round(time.Millisecond), ErrLimit)
+func tooSlow(timeout time.Duration) error {
+	return fmt.Errorf("it ran for %v, %w", timeout.Round(time.Millisecond), ErrLimit)
 }
 
 // A local worker calls its route in this process. It leaves nothing running, so it can only
@@ -123,12 +123,12 @@ type local struct {
 
 func (l *local) stop() {}
 
-func (l *local) ask(ctx context.Context, q request, patience time.Duration) (reply, error) {
+func (l *local) ask(ctx context.Context, q request, timeout time.Duration) (reply, error) {
 	if err := ctx.Err(); err != nil {
 		return reply{}, err
 	}
 	a := l.answer(q)
-	if a.total() > patience {
+	if a.total() > timeout {
 		return a, tooSlow(a.total())
 	}
 	return a, nil
@@ -142,16 +142,19 @@ func (l *local) answer(q request) (a reply) {
 	began := time.Now()
 	f, err := l.setup()
 	a.Times = []time.Duration{time.Since(began)}
-	if l.f = f; f == nil && err == nil {
+	l.f = f
+	if f == nil && err == nil {
 		err = errors.New("its set-up returned no function")
 	}
 	a.fail(err)
 	return a
 }
 
-// mostCalls bounds a turn, so that the record of its times is allocated beforehand.
-const mostCalls = 2000
+// maxCallsPerTurn bounds a turn, so that the record of its times is allocated beforehand.
+const maxCallsPerTurn = 2000
 
+// call calls the route until q.Repeat has passed, and at least once. Nothing in the loop allocates
+// but the route, so the runtime's counts of allocations are the route's own.
 func (l *local) call(q request) (a reply) {
 	x, grad := l.x, l.grad
 	if len(q.Moves.Entries) > 0 {
@@ -164,7 +167,7 @@ func (l *local) call(q request) (a reply) {
 	if !q.Gradient {
 		grad = nil
 	}
-	a.Times = make([]time.Duration, 0, mostCalls)
+	a.Times = make([]time.Duration, 0, maxCallsPerTurn)
 	var err error
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
@@ -172,7 +175,8 @@ func (l *local) call(q request) (a reply) {
 		from := time.Since(began)
 		a.Value, err = l.f(grad, x)
 		to := time.Since(began)
-		if a.Times = append(a.Times, to-from); err != nil || to >= q.Repeat || len(a.Times) == mostCalls {
+		a.Times = append(a.Times, to-from)
+		if err != nil || to >= q.Repeat || len(a.Times) == maxCallsPerTurn {
 			break
 		}
 	}
