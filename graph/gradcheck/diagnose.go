@@ -54,6 +54,9 @@ const tightFit = 1e-10
 // diagnose explains entries, of which at least one has failed. It tries models of the mistake, the
 // most specific first, and returns the first that fits every entry within its error.
 func diagnose(entries []Entry, claimed []float64, s *Settings, terms map[string]map[int]slope.Estimate) Diagnosis {
+	if err := reserve(len(entries), bytesPerDiagnosis); err != nil {
+		return Diagnosis{Unexplained, "no diagnosis was made: " + err.Error()} // the verdict stands
+	}
 	ev := evidence{claimed: claimed, layout: s.layout(), factors: namedFactors(s.Constants, len(claimed)), terms: terms}
 	for _, e := range entries {
 		if e.Verdict == Fail {

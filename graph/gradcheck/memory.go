@@ -14,10 +14,13 @@ const (
 	bytesPerVariable = 8 * bytesPerFloat
 
 	// bytesPerTrial covers a trial and its place in the judge's map.
-	bytesPerTrial = 288
+	bytesPerTrial = 256
 
-	// bytesPerEntry covers an Entry in the report, and the four copies that a diagnosis may make.
-	bytesPerEntry = 5 * 64
+	// bytesPerEntry is the size of an Entry in the report.
+	bytesPerEntry = 64
+
+	// bytesPerDiagnosis covers the four copies of an Entry that a diagnosis may make, and their growth.
+	bytesPerDiagnosis = 6 * bytesPerEntry
 
 	// bytesPerMean covers what CheckBias adds: the moments, the weights of the sums, and the entry
 	// from the first round.
