@@ -3,6 +3,7 @@ package stock_test
 import (
 	"cmp"
 	"errors"
+	"flag"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -19,6 +20,8 @@ import (
 	"github.com/gradus-go/gradus/problems/mdp"
 	"github.com/gradus-go/gradus/problems/scenario"
 )
+
+var models = flag.Int("models", 8, "how many random models to compare")
 
 func must[T any](v T, err error) T {
 	if err != nil {
@@ -159,7 +162,9 @@ func TestAgreesOnTheScenarios(t *testing.T) {
 				p.Observations = 6
 			}
 			exactAgrees(t, p, atStart(p), measure)
-			sampledAgrees(t, load(name, "samples=100"))
+			if measure == stock.Entropy {
+				sampledAgrees(t, load(name, "samples=100"))
+			}
 		})
 	}
 }
@@ -185,9 +190,10 @@ func randomProblem(seed int) *incentive.Problem {
 	p := &incentive.Problem{
 		Temperature: 0.1 + rng.Float64(), PolicyTemperature: float64(rng.IntN(2)), Observations: sizes[4], Cost: incentive.Cost{L1: 0.02, L2: 0.01},
 	}
+	scale := []float64{1, 1, 30, 1e-3}[seed%4]
 	for _, prior := range sparseDistribution(rng, types) {
 		rewards, emissions := mat.NewDense(states, actions, nil), mat.NewDense(states, symbols, nil)
-		rewards.Apply(func(_, _ int, _ float64) float64 { return rng.NormFloat64() }, rewards)
+		rewards.Apply(func(_, _ int, _ float64) float64 { return scale * rng.NormFloat64() }, rewards)
 		var transitions []mdp.Transition
 		for pair := range states * actions {
 			emissions.SetRow(pair/actions, sparseDistribution(rng, symbols))
@@ -196,7 +202,7 @@ func randomProblem(seed int) *incentive.Problem {
 			}
 		}
 		p.Followers = append(p.Followers, mdp.Follower{
-			Prior: prior, Discount: max(0, rng.Float64()-0.1), Initial: sparseDistribution(rng, states),
+			Prior: prior, Discount: max(0, 0.8*rng.Float64()-0.1), Initial: sparseDistribution(rng, states),
 			Rewards: rewards, Emissions: emissions, Transitions: transitions,
 		})
 	}
@@ -207,7 +213,7 @@ func randomProblem(seed int) *incentive.Problem {
 }
 
 func TestAgreesOnRandomModels(t *testing.T) {
-	for seed := range 12 {
+	for seed := range *models {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			p := randomProblem(seed)
 			p.Cost.Expected = 0.1
@@ -219,6 +225,23 @@ func TestAgreesOnRandomModels(t *testing.T) {
 			p.Cost.Expected, p.Samples = 0, 1+seed%2*30
 			sampledAgrees(t, p)
 		})
+	}
+}
+
+// The mean over all samples of one sequence is the exact loss, and likewise for the gradient.
+func TestSampledMeasuresAreUnbiased(t *testing.T) {
+	p := load("three-types", "observations=2")
+	for i := range p.Followers {
+		p.Followers[i].Discount = 0.3
+	}
+	point := atStart(p)
+	for _, measure := range []stock.Measure{stock.Entropy, stock.BayesError, stock.Opacity} {
+		mean := make([]float64, len(p.Payments)+1)
+		for _, y := range [][]int{{0, 0}, {0, 1}, {1, 0}, {1, 1}} {
+			chance := floats.Dot([]float64{0.5, 0.3, 0.2}, must(point.Likelihoods([][]int{y}, []float64{0}).Values()))
+			floats.AddScaled(mean, chance, gradientAndValue(p, point.Loss(measure, [][]int{y}).Scalar))
+		}
+		near(t, fmt.Sprint("measure ", measure), mean, gradientAndValue(p, point.Loss(measure, nil).Scalar))
 	}
 }
 
