@@ -2,7 +2,11 @@
 
 package kernel
 
-import "golang.org/x/sys/cpu"
+import (
+	"math"
+
+	"golang.org/x/sys/cpu"
+)
 
 func detect() instructionSet {
 	switch x := &cpu.X86; {
@@ -14,15 +18,51 @@ func detect() instructionSet {
 	return avx2
 }
 
+// Lanes returns how many numbers the vector instructions in use take at once, or 1 if there are none.
+func Lanes() int { return [...]int{portable: 1, avx2: 4, avx512: 8}[active] }
+
 func apply(code Code, dst, a, b, c []float64) {
 	switch {
-	case active == portable || code == Sin || code == Cos || code == Pow:
+	case active == portable:
 		mapGo(code, dst, a, b, c)
-	case active == avx512:
-		mapAVX512(int(code), dst, a, b, c)
+	case code == Pow:
+		mapByRuns(code, dst, a, b, ordinaryPower)
+	case (code == Sin || code == Cos) && !(maxAbs(a) <= MaxAngle):
+		mapByRuns(code, dst, a, a, func(a, _ float64) bool { return !(math.Abs(a) > MaxAngle) })
 	default:
+		mapVector(code, dst, a, b, c)
+	}
+}
+
+func mapVector(code Code, dst, a, b, c []float64) {
+	if active == avx512 {
+		mapAVX512(int(code), dst, a, b, c)
+	} else {
 		mapAVX2(int(code), dst, a, b, c)
 	}
+}
+
+// mapByRuns gives each run of elements that the vector form covers to that form, and the rest to Go.
+func mapByRuns(code Code, dst, a, b []float64, covered func(a, b float64) bool) {
+	ma, mb := indexMask(a), indexMask(b)
+	for first, end := 0, 0; first < len(dst); first = end {
+		vector := covered(a[first&ma], b[first&mb])
+		for end < len(dst) && covered(a[end&ma], b[end&mb]) == vector {
+			end++
+		}
+		runOfA, runOfB := a[first&ma:(end-1)&ma+1], b[first&mb:(end-1)&mb+1]
+		if vector {
+			mapVector(code, dst[first:end], runOfA, runOfB, nil)
+		} else {
+			mapGo(code, dst[first:end], runOfA, runOfB, nil)
+		}
+	}
+}
+
+// ordinaryPower reports whether the vector form covers aᵇ. Whole powers and square roots are left to
+// math.Pow, which is exact for them wherever the result can be.
+func ordinaryPower(a, b float64) bool {
+	return a > 0 && a <= math.MaxFloat64 && math.Abs(b) < MaxPower && b != math.Trunc(b) && b != 0.5
 }
 
 func sum(a []float64) float64 {

@@ -4,6 +4,9 @@ package kernel
 
 func detect() instructionSet { return portable }
 
+// Lanes returns how many numbers the vector instructions in use take at once, or 1 if there are none.
+func Lanes() int { return 1 }
+
 func apply(code Code, dst, a, b, c []float64) { mapGo(code, dst, a, b, c) }
 
 func sum(a []float64) float64 { return sumGo(a) }

@@ -19,3 +19,9 @@ const (
 
 // active is the form in use. Only tests change it.
 var active = detect()
+
+// The ranges of the vector forms. Package math computes the elements outside them.
+const (
+	MaxAngle = 0x1p40 // of Sin and Cos: three parts of π/2 leave no error that shows below this
+	MaxPower = 0x1p50 // of the exponent of Pow: a larger one cannot be tested for being whole
+)

@@ -31,6 +31,9 @@ func TestMapAgreesWithPortable(t *testing.T) {
 				for _, b := range special {
 					mapGo(code, want, []float64{a}, []float64{b}, []float64{7})
 					got := one(code, a, b, 7)
+					if code == Pow && a > 0 && b != math.Trunc(b) && Finite([]float64{a, b}) {
+						continue // math.Pow is itself inexact here; TestVectorPowIsAccurate has the reference
+					}
 					if ulps(got, want[0]) > allowed || math.IsInf(got, 0) != math.IsInf(want[0], 0) {
 						t.Fatalf("code %d of (%v, %v) = %v, want %v", code, a, b, got, want[0])
 					}

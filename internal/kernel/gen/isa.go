@@ -2,11 +2,12 @@ package main
 
 import (
 	"fmt"
-	"math"
 
 	asm "github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/gradus-go/gradus/internal/kernel/formula"
 )
 
 // isa is an instruction set. Its methods emit an operation and return the new
@@ -43,17 +44,8 @@ func (v isa) do(instruction func(...operand.Op), sources ...operand.Op) vec {
 }
 
 func (v isa) add(a, b vec) vec { return v.do(asm.VADDPD, a, b) }
-func (v isa) sub(a, b vec) vec { return v.do(asm.VSUBPD, a, b) }
 func (v isa) mul(a, b vec) vec { return v.do(asm.VMULPD, a, b) }
-func (v isa) div(a, b vec) vec { return v.do(asm.VDIVPD, a, b) }
 func (v isa) and(a, b vec) vec { return v.do(asm.VANDPD, a, b) }
-func (v isa) or(a, b vec) vec  { return v.do(asm.VORPD, a, b) }
-func (v isa) abs(a vec) vec    { return v.and(a, v.bits(1<<63-1)) }
-func (v isa) signBit() vec     { return v.bits(1 << 63) }
-
-// max and min return b if either operand is NaN or both are zero.
-func (v isa) max(a, b vec) vec { return v.do(asm.VMAXPD, a, b) }
-func (v isa) min(a, b vec) vec { return v.do(asm.VMINPD, a, b) }
 
 // addProduct adds a·b to sum in place, with one rounding.
 func addProduct(sum, a, b vec) vec {
@@ -77,19 +69,8 @@ func (v isa) bits(b uint64) vec {
 	return v.do(asm.VBROADCASTSD, constants[b])
 }
 
-func (v isa) number(x float64) vec { return v.bits(math.Float64bits(x)) }
-
-// The predicates of VCMPPD. Only unordered and the negations hold for NaN.
-const (
-	equal     = 0x00
-	unordered = 0x03
-	notEqual  = 0x04
-	less      = 0x11
-	notLess   = 0x15
-	greater   = 0x1e
-)
-
-func (v isa) compare(a vec, predicate operand.U8, b vec) mask {
+func (v isa) compare(a vec, holds formula.Comparison, b vec) mask {
+	predicate := operand.U8(holds)
 	if !v.wide() {
 		return v.do(asm.VCMPPD, a, b, predicate)
 	}
@@ -126,21 +107,6 @@ func (v isa) maxBits(a, b vec) vec {
 	more := v.vec()
 	asm.VPCMPGTQ(b, a, more)
 	return v.choose(more, a, b)
-}
-
-// rounder, added to a small number, rounds it and leaves the integer in the low bits.
-const rounder = 0x1.8p52
-
-// ldexp returns a·2ᵏ for a near 1 and whole |k| < 2000, rounded once.
-func (v isa) ldexp(a, k vec) vec {
-	if v.wide() {
-		return v.do(asm.VSCALEFPD, a, k)
-	}
-	const bias = rounder + 1023
-	half := addProduct(v.number(bias), k, v.number(0.5))
-	rest := v.add(v.sub(k, v.sub(half, v.number(bias))), v.number(bias))
-	a = v.mul(a, v.do(asm.VPSLLQ, half, operand.U8(52)))
-	return v.mul(a, v.do(asm.VPSLLQ, rest, operand.U8(52)))
 }
 
 // across combines the lanes of a into the lowest.
