@@ -5,11 +5,13 @@ import (
 	"slices"
 
 	"go.starlark.net/starlark"
+
+	"github.com/gradus-go/gradus/internal/limit"
 )
 
-// One budget bounds both time and memory, and ends a script at the same place on every machine.
-// An instruction of the interpreter is a step, and so is each item of a list, and each
-// bytesPerStep of a string or an array, that an operation makes or reads.
+// A budget of steps bounds the interpreter's time and memory, and ends a script at the same place on
+// every machine. An instruction is a step, and so is each item of a list, and each bytesPerStep of a
+// string, that an operation makes or reads.
 const (
 	maxSteps     = 10_000_000
 	bytesPerStep = 64
@@ -20,11 +22,17 @@ const (
 	maxAxes      = 32
 )
 
+// maxNumbers bounds the elements that a script's operations on fixed arrays make or read. Those run at
+// the speed of memory, and the account of memory bounds their size, so this only has to end a loop that
+// would not: it is a thousand passes over ten million numbers.
+const maxNumbers = 1e10
+
 const vectorise = "vectorise, and write loops with scan"
 
 var (
-	errSteps = fmt.Errorf("the script is past the limit of %d steps, which counts the size of its lists, strings and arrays too: %s",
+	errSteps = fmt.Errorf("the script is past the limit of %d steps, which counts the size of its lists and strings too: %s",
 		maxSteps, vectorise)
+	errNumbers   = fmt.Errorf("the script is past the limit of %g numbers in all its operations on fixed arrays: compute each array once", maxNumbers)
 	errRecursion = fmt.Errorf("calls are nested past the limit of %d: %s", maxCallDepth, vectorise)
 	errHugeInt   = fmt.Errorf("an integer is past the limit of %d bits: use floats", maxIntBits)
 )
@@ -38,8 +46,21 @@ func (s *Script) spend(steps float64) error {
 	return nil
 }
 
-// spendNumbers pays for an array of so many numbers.
-func (s *Script) spendNumbers(count float64) error { return s.spend(count * 8 / bytesPerStep) }
+// spendNumbers pays for filling an array of so many numbers, which is then copied into a constant.
+func (s *Script) spendNumbers(count float64) error {
+	if err := limit.CheckMemory("an array", 2*8*count); err != nil {
+		return fmt.Errorf("%w; %s", err, vectorise)
+	}
+	return s.countNumbers(count)
+}
+
+// countNumbers pays for making or reading so many numbers.
+func (s *Script) countNumbers(count float64) error {
+	if s.numbers += count; s.numbers > maxNumbers {
+		return errNumbers
+	}
+	return nil
+}
 
 // length returns the steps that copying v takes.
 func length(v starlark.Value) float64 {

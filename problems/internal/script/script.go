@@ -43,10 +43,11 @@ type Script struct {
 	globals starlark.StringDict
 	lines   map[string]int32 // where the top level last binds each name
 
-	mu     sync.Mutex // guards the run under way:
-	thread *starlark.Thread
-	nodes  int   // varying tensors made
-	fault  error // raised where Starlark takes no error
+	mu      sync.Mutex // guards the run under way:
+	thread  *starlark.Thread
+	nodes   int     // varying tensors made
+	numbers float64 // elements of fixed arrays made or read
+	fault   error   // raised where Starlark takes no error
 }
 
 // Run runs the top level of a script.
@@ -97,7 +98,7 @@ func (s *Script) execute(file *syntax.File, predeclared starlark.StringDict) (gl
 func (s *Script) run(work func() error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.nodes, s.fault = 0, nil
+	s.nodes, s.numbers, s.fault = 0, 0, nil
 	s.thread = &starlark.Thread{
 		Print:      func(_ *starlark.Thread, text string) { fmt.Fprintln(s.source.Output, text) },
 		OnMaxSteps: func(*starlark.Thread) { s.abort(errSteps) },

@@ -103,7 +103,7 @@ func (s *Script) fold(e *graph.Expr, k kind) (starlark.Value, error) {
 	for _, arg := range e.Args() {
 		work += float64(arg.Size()) / 4
 	}
-	if err := s.spendNumbers(work); err != nil {
+	if err := s.countNumbers(work); err != nil {
 		return nil, err
 	}
 	data, err := e.Value()
