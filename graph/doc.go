@@ -14,7 +14,7 @@
 // expressions into a [Program] that is run many times over the same buffers. To add an operation of
 // your own, implement [Op] and pass it to [Apply].
 //
-// Gorgonia supplies reverse-mode traversal and the tape machine. It sees flat vectors and ops of
-// this package's making, in a fresh graph for each differentiation and each compilation, because
-// several of its built-in ops and caches give wrong gradients without an error.
+// Gorgonia supplies the reverse-mode traversal, and does none of the arithmetic. It sees flat vectors
+// and ops of this package's making, in a fresh graph for each differentiation, because several of its
+// built-in ops and caches give wrong gradients without an error.
 package graph

@@ -59,12 +59,11 @@ func (l *lowering) fresh(n *gorgonia.Node) (*gorgonia.Node, error) {
 	return n, nil
 }
 
-// adapter is the one gorgonia op. It maps flat vectors to a flat vector that it owns, and never
-// lets gorgonia reuse an input's memory.
+// adapter stands for an expression in gorgonia's graph. It maps flat vectors to a flat vector, and
+// its derivative is whatever diff builds.
 type adapter struct {
 	id          uint32
 	arity, size int
-	do          func() (gorgonia.Value, error)
 	diff        func(cotangent *gorgonia.Node) (gorgonia.Nodes, error)
 }
 
@@ -92,8 +91,8 @@ func (a *adapter) InferShape(...gorgonia.DimSizer) (tensor.Shape, error) {
 	return tensor.Shape{vectorLength(a.size)}, nil
 }
 
-// Do ignores its arguments: kernels are bound in advance to the memory behind them.
-func (a *adapter) Do(...gorgonia.Value) (gorgonia.Value, error) { return a.do() }
+// Do is never called: these graphs are only differentiated.
+func (a *adapter) Do(...gorgonia.Value) (gorgonia.Value, error) { return nil, errors.ErrUnsupported }
 
 func (a *adapter) DiffWRT(inputs int) []bool {
 	all := make([]bool, inputs)

@@ -23,7 +23,11 @@ func (e *NonFiniteError) Error() string {
 	return e.message()
 }
 
-func (p *Program) nonFinite(output int) *NonFiniteError {
+func notFinite(values []float64) bool { return !kernel.Finite(values) }
+
+// nonFinite returns the error for the first output of the last run that is not finite.
+func (p *Program) nonFinite() *NonFiniteError {
+	output := slices.IndexFunc(p.plan.Outputs, notFinite)
 	values := map[*Expr][]float64{}
 	for i, x := range p.inputs {
 		values[x] = slices.Clone(p.plan.Inputs[i])

@@ -61,13 +61,30 @@ func shapesOf(exprs []*Expr) []Shape {
 	return shapes
 }
 
+// A looper is one of the loops of package ops. It runs the plans of its body on memory of its own
+// choosing, where a Program would copy each input and output at every step.
+type looper interface {
+	LoopKernel(plan func(inputs, outputs []*Expr) (*fuse.Plan, error)) Kernel
+}
+
+func planBody(inputs, outputs []*Expr) (*fuse.Plan, error) {
+	p, err := planned(inputs, outputs)
+	if err != nil {
+		return nil, err
+	}
+	return p.plan, nil
+}
+
 // kernel returns the kernel of e's op, with failures and panics turned into errors that name it.
 func (e *Expr) kernel(states []any) (k Kernel, state any) {
 	var inner Kernel
 	broken := e.guard(func() error {
-		if sharer, ok := e.op.(fuse.Sharer); ok {
-			inner, state = sharer.SharedKernel(states)
-		} else {
+		switch op := e.op.(type) {
+		case fuse.Sharer:
+			inner, state = op.SharedKernel(states)
+		case looper:
+			inner = op.LoopKernel(planBody)
+		default:
 			inner = e.op.Kernel(shapesOf(e.args))
 		}
 		return nil

@@ -17,42 +17,53 @@ type Program struct {
 	inputs, outputs []*Expr
 	order           []*Expr // everything below the outputs
 	plan            *fuse.Plan
-	tape            *tape // nil in a body
+	isBody          bool
 	running         atomic.Bool
 }
 
-// Compile returns a program that runs on gorgonia's tape machine. The inputs are the variables on
-// which the outputs depend.
+// Compile returns a program that computes the outputs. The inputs are the variables on which they depend.
 func Compile(inputs, outputs []*Expr) (*Program, error) {
-	p, err := CompileBody(inputs, outputs)
+	p, err := planned(inputs, outputs)
 	if err != nil {
 		return nil, err
 	}
-	if p.tape, err = newTape(p.plan); err != nil {
+	if err := checkMemory("the program's inputs and results", slices.Concat(inputs, outputs)); err != nil {
 		return nil, err
+	}
+	for i, x := range inputs {
+		p.plan.Inputs[i] = kernel.Aligned(x.shape.Size())
+	}
+	for i, e := range outputs {
+		p.plan.Outputs[i] = kernel.Aligned(e.shape.Size())
 	}
 	return p, nil
 }
 
-// CompileBody is Compile for the body of an op that loops. The program calls its kernels directly,
-// which saves the tape machine's fixed cost, and lets NaN and infinity pass without an error.
-func CompileBody(inputs, outputs []*Expr) (p *Program, err error) {
+// CompileBody is Compile for the body of an op that loops. The program lets NaN and infinity pass
+// without an error.
+func CompileBody(inputs, outputs []*Expr) (*Program, error) {
+	p, err := Compile(inputs, outputs)
+	if err == nil {
+		p.isBody = true
+	}
+	return p, err
+}
+
+// planned returns a program whose plan has no memory yet for its inputs and outputs.
+func planned(inputs, outputs []*Expr) (p *Program, err error) {
 	err = recovered(func() (err error) {
-		p, err = planned(inputs, outputs)
+		p, err = build(inputs, outputs)
 		return err
 	})
 	return p, err
 }
 
-func planned(inputs, outputs []*Expr) (*Program, error) {
+func build(inputs, outputs []*Expr) (*Program, error) {
 	if bad := failed(slices.Concat(outputs, inputs)...); bad != nil {
 		return nil, bad.Err()
 	}
 	order, err := sorted(outputs, nil)
 	if err != nil {
-		return nil, err
-	}
-	if err := checkMemory("the program's input", inputs); err != nil {
 		return nil, err
 	}
 	var b fuse.Builder
@@ -93,9 +104,6 @@ func (e *Expr) addTo(b *fuse.Builder, args []fuse.Value) fuse.Value {
 	}
 	call := fuse.Call{New: e.kernel}
 	_, call.Concurrent = e.op.(fuse.Concurrent)
-	if follower, ok := e.op.(fuse.Follower); ok {
-		call.Unread = []int{follower.Follows()}
-	}
 	if reflect.ValueOf(e.op).Comparable() {
 		call.Key = e.op
 	}
@@ -126,19 +134,11 @@ func (p *Program) Run(inputs ...[]float64) ([][]float64, error) {
 	for i, in := range inputs {
 		copy(p.plan.Inputs[i], in)
 	}
-	if p.tape == nil {
-		if err := runSteps(p.plan.Steps); err != nil {
-			return nil, err
-		}
-		return p.plan.Outputs, nil
-	}
-	if err := p.tape.run(); err != nil {
+	if err := recovered(p.plan.Run); err != nil {
 		return nil, err
 	}
-	for i, out := range p.plan.Outputs {
-		if !kernel.Finite(out) {
-			return p.plan.Outputs, p.nonFinite(i)
-		}
+	if !p.isBody && slices.ContainsFunc(p.plan.Outputs, notFinite) {
+		return p.plan.Outputs, p.nonFinite()
 	}
 	return p.plan.Outputs, nil
 }
@@ -148,16 +148,4 @@ func (p *Program) check() error {
 		return errors.New("the program was not made by Compile")
 	}
 	return nil
-}
-
-// runSteps lets no panic out: on the tape machine's own goroutine, one would end the process.
-func runSteps(steps []fuse.Step) error {
-	return recovered(func() error {
-		for i := range steps {
-			if err := steps[i].Run(); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
 }

@@ -116,8 +116,6 @@ func (b productBackward) packing() packing {
 	return p
 }
 
-func (productBackward) Follows() int { return 1 }
-
 func (b productBackward) String() string { return "the gradient of " + b.forward.name }
 
 func (b productBackward) Shape([]graph.Shape) (graph.Shape, error) {

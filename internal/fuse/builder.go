@@ -1,22 +1,25 @@
 package fuse
 
 import (
-	"fmt"
+	"encoding/binary"
+	"math"
 	"slices"
 
 	"github.com/gradus-go/gradus/internal/kernel"
+	"github.com/gradus-go/gradus/internal/nest"
 )
 
 // A Builder collects operations, simplifying each as it arrives. The zero value is ready to use.
 type Builder struct {
-	nodes  []*node // arguments before their users
+	count  int
 	inputs []*node
 	known  map[nodeKey]*node
 }
 
-// A Value is a node's elements, seen with some shape.
+// A Value is an array of some shape, which reads a node through an index map. Its indices follow the
+// axes of that shape, but never one of length 1. It is broadcast along those that none follows.
 type Value struct {
-	node  *node
+	operand
 	shape []int
 }
 
@@ -24,189 +27,219 @@ type Value struct {
 type Call struct {
 	Key        any // calls with one key and the same arguments are merged; nil is never merged
 	Concurrent bool
-	Unread     []int // the arguments whose elements it never reads
 	New        func(states []any) (k Kernel, state any)
 }
 
-type node struct {
-	id       int
-	form     Form
-	call     *Call
-	args     []Value
-	shape    []int
-	constant bool
-	data     []float64
-	placement
-}
-
 type nodeKey struct {
-	op   any
-	text string
+	op     any
+	digits string
 }
 
-func (b *Builder) add(n *node) Value {
-	n.id = len(b.nodes)
-	b.nodes = append(b.nodes, n)
-	return Value{n, n.shape}
+func (b *Builder) add(n *node) *node {
+	n.id = b.count
+	b.count++
+	return n
 }
 
-// Input adds a tensor that is written before each run.
+// merge adds n unless an equal node is known. The op holds whatever else tells it from others.
+func (b *Builder) merge(n *node, op any) *node {
+	digits := []byte{byte(n.role), byte(n.code)}
+	for _, numbers := range [][]int{n.shape, n.domain, n.kept, n.starts, {n.axis, n.start}} {
+		digits = appendNumbers(digits, numbers)
+	}
+	for _, a := range n.args {
+		digits = a.appendTo(digits)
+	}
+	key := nodeKey{op, string(digits)}
+	if b.known[key] == nil {
+		if b.known == nil {
+			b.known = map[nodeKey]*node{}
+		}
+		b.known[key] = b.add(n)
+	}
+	return b.known[key]
+}
+
+func appendNumbers(digits []byte, numbers []int) []byte {
+	digits = binary.AppendVarint(digits, int64(len(numbers)))
+	for _, v := range numbers {
+		digits = binary.AppendVarint(digits, int64(v))
+	}
+	return digits
+}
+
+func (o operand) appendTo(digits []byte) []byte {
+	digits = binary.AppendVarint(digits, int64(o.node.id))
+	for _, x := range o.at {
+		digits = binary.AppendVarint(binary.AppendVarint(digits, int64(x.axis)), int64(x.offset))
+	}
+	return digits
+}
+
+// Input adds a tensor that is given for each run.
 func (b *Builder) Input(shape []int) Value {
-	v := b.add(&node{shape: shape})
-	b.inputs = append(b.inputs, v.node)
-	return v
+	n := b.add(&node{role: input, shape: squeezed(shape)})
+	b.inputs = append(b.inputs, n)
+	return whole(n, shape)
 }
 
 // Const adds a constant, which is kept and never written.
 func (b *Builder) Const(data []float64, shape []int) Value {
-	n := &node{shape: shape, constant: true, data: data}
 	if len(data) == 1 {
-		return b.merge(n, fmt.Sprint(data[0]))
+		return b.filled(data[0], shape)
 	}
-	return b.add(n)
+	return whole(b.add(&node{role: constant, shape: squeezed(shape), data: data}), shape)
+}
+
+// filled returns one number, broadcast to a shape.
+func (b *Builder) filled(number float64, shape []int) Value {
+	return Value{operand{node: b.merge(&node{role: constant, data: []float64{number}}, math.Float64bits(number))}, shape}
 }
 
 // Call adds an opaque operation.
 func (b *Builder) Call(c Call, shape []int, args ...Value) Value {
-	n := &node{call: &c, shape: shape, args: args}
-	if c.Key == nil {
-		return b.add(n)
+	n := &node{role: call, call: &c, shape: squeezed(shape)}
+	for _, a := range args {
+		n.args = append(n.args, operand{node: b.rowMajor(a)})
 	}
-	return b.merge(n, c.Key)
+	if c.Key == nil {
+		return whole(b.add(n), shape)
+	}
+	return whole(b.merge(n, c.Key), shape)
 }
 
 // Apply adds the operation that a form describes.
 func (b *Builder) Apply(f Form, shape []int, args ...Value) Value {
 	first := args[0]
-	unmoved := f.Kind == Reshape || f.Kind == Reduce || f.Kind == Concat && len(args) == 1 ||
-		(f.Kind == Take || f.Kind == Scatter) && f.Index.list == nil
-	switch {
-	case f.Kind == Map && len(args) > f.Code.Arity():
-		return b.sum(shape, args)
-	case f.Kind == Map:
-		return b.applyMap(f.Code, shape, args)
-	case unmoved && Size(shape) == Size(first.shape):
-		return Value{first.node, shape}
-	case (f.Kind == Take || f.Kind == Transpose) && Size(unbroadcast(first).shape) == 1:
-		return b.applyMap(kernel.Copy, shape, args)
-	case f.Kind == Scatter && f.Index.list != nil && first.node.form.Kind == Map && first.node.form.Code == kernel.Neg:
-		// The two ends of an edge get opposite cotangents, which need be stored only once.
-		// Subtracting from 0 leaves +0 where nothing was sent.
-		positive := Value{first.node.args[0].node, first.shape}
-		return b.applyMap(kernel.Sub, shape, []Value{b.Const([]float64{0}, nil), b.Apply(f, shape, positive)})
+	if Size(shape) == 0 {
+		return b.Const(nil, shape)
 	}
-	return b.merge(&node{form: f, shape: shape, args: args}, nil)
+	switch f.Kind {
+	case Map:
+		if len(args) > f.Code.Arity() {
+			return b.sum(shape, args)
+		}
+		if len(args) < f.Code.Arity() {
+			panic("fuse: too few arguments for an elementwise function")
+		}
+		return b.applyMap(f.Code, shape, args...)
+	case Reduce:
+		return b.reduce(f.Code, shape, first)
+	case Reshape:
+		return b.reshape(first, shape)
+	case Transpose:
+		return first.transposed(f.Perm)
+	case Take:
+		return b.take(first, f.Axis, f.Index)
+	case Scatter:
+		return b.scatter(first, f.Axis, f.Index, shape[f.Axis])
+	case Concat:
+		return b.concat(f.Axis, args...)
+	}
+	return b.matMul(f, shape, first, args[1])
 }
 
-// applyMap computes on the operands as they were before any broadcast, and broadcasts last.
-func (b *Builder) applyMap(code kernel.Code, shape []int, args []Value) Value {
-	args = slices.Clone(args)
-	shapes := make([][]int, len(args))
-	for i, a := range args {
-		args[i] = unbroadcast(a)
-		shapes[i] = args[i].shape
+// over returns a node whose domain is the listed axes of a shape, and which reads the values there.
+// The value is the node's result, seen with that shape.
+func over(r role, shape, axes []int, args ...Value) (*node, Value) {
+	n := &node{role: r, kept: counting(len(axes))}
+	toDomain, result := make([]index, len(shape)), make([]index, len(axes))
+	for k, axis := range axes {
+		n.domain = append(n.domain, shape[axis])
+		toDomain[axis].axis, result[k].axis = k, axis
 	}
-	if kept, ok := neutral(code, args); ok {
-		return b.applyMap(kernel.Copy, shape, []Value{kept})
+	n.shape = slices.Clone(n.domain)
+	for _, a := range args {
+		n.args = append(n.args, a.through(toDomain))
 	}
-	natural, _ := Broadcast(shapes...)
-	switch whole := Size(natural) == Size(shape); {
-	case code == kernel.Copy && whole:
-		return Value{args[0].node, shape}
-	case code != kernel.Copy && !whole:
-		return b.applyMap(kernel.Copy, shape, []Value{b.applyMap(code, natural, args)})
-	}
-	return b.merge(&node{form: Form{Kind: Map, Code: code}, shape: shape, args: args}, nil)
+	return n, Value{operand{n, result}, shape}
 }
 
-// unbroadcast returns the smallest known value that broadcasts to v.
-func unbroadcast(v Value) Value {
-	n := v.node
-	switch {
-	case Size(v.shape) == 1:
-		return Value{n, nil}
-	case !n.broadcasts():
+// varyingAxes returns the axes along which one of the values varies.
+func varyingAxes(args ...Value) []int {
+	return slices.DeleteFunc(counting(len(args[0].shape)), func(axis int) bool {
+		return !slices.ContainsFunc(args, func(a Value) bool { return a.follows(axis) })
+	})
+}
+
+// applyMap computes only along the axes on which an argument varies, and broadcasts the result.
+func (b *Builder) applyMap(code kernel.Code, shape []int, given ...Value) Value {
+	args := make([]Value, len(given))
+	var numbers knownNumbers
+	for i, a := range given {
+		args[i] = a.broadcast(shape)
+		numbers.value[i], numbers.known[i] = a.number()
+	}
+	switch s := simplify(code, numbers); {
+	case s.isNumber:
+		return b.filled(s.number, shape)
+	case s.code == kernel.Copy:
+		return args[s.operand]
+	case s.code == kernel.Pow && numbers.known[1] && isSmallPower(numbers.value[1]):
+		return b.power(args[0], numbers.value[1])
+	case s.code == kernel.Div && numbers.known[1] && hasExactReciprocal(numbers.value[1]):
+		return b.applyMap(kernel.Mul, shape, args[0], b.filled(1/numbers.value[1], nil))
+	default:
+		n, v := over(elementwise, shape, varyingAxes(args...), args...)
+		n.code = s.code
+		v.node = b.merge(n, nil)
 		return v
-	case Size(n.args[0].shape) == 1 || slices.Equal(v.shape, n.shape):
-		return n.args[0]
 	}
-	return v
 }
 
-func (n *node) broadcasts() bool { return n.form.Kind == Map && n.form.Code == kernel.Copy }
-
-// neutral returns the operand that a binary operation leaves as it is, as in x·1 and x+0.
-func neutral(code kernel.Code, args []Value) (Value, bool) {
-	is := func(i int, c float64) bool {
-		n := args[i].node
-		return n.constant && len(n.data) == 1 && n.data[0] == c
+// power returns x to a small power by repeated squaring, with a square root for a half.
+func (b *Builder) power(x Value, exponent float64) Value {
+	one := b.filled(1, x.shape)
+	switch {
+	case exponent < 0:
+		return b.applyMap(kernel.Div, x.shape, one, b.power(x, -exponent))
+	case exponent == 0:
+		return one
+	case exponent == 0.5:
+		return b.applyMap(kernel.Sqrt, x.shape, x)
+	case math.Mod(exponent, 2) == 0:
+		return b.applyMap(kernel.Square, x.shape, b.power(x, exponent/2))
+	case math.Mod(exponent, 1) == 0:
+		return b.applyMap(kernel.Mul, x.shape, x, b.power(x, exponent-1))
 	}
-	switch code {
-	case kernel.Add, kernel.Mul, kernel.MulZero:
-		unit := 1.0
-		if code == kernel.Add {
-			unit = 0
+	return b.applyMap(kernel.Mul, x.shape, b.power(x, 0.5), b.power(x, exponent-0.5))
+}
+
+// reduce folds x over the axes on which shape has length 1.
+func (b *Builder) reduce(code kernel.Code, shape []int, x Value) Value {
+	if Size(x.shape) == 0 {
+		return b.filled(nest.Identity(code), shape)
+	}
+	repeats, folds := 1.0, false
+	for axis, length := range x.shape {
+		if length != shape[axis] && x.follows(axis) {
+			folds = true
+		} else if length != shape[axis] {
+			repeats *= float64(length)
 		}
-		if is(0, unit) {
-			return args[1], true
+	}
+	result := Value{x.operand, shape}
+	if folds {
+		result = b.reduction(code, shape, x)
+	}
+	if code == kernel.Add {
+		return b.applyMap(kernel.Mul, shape, result, b.filled(repeats, nil))
+	}
+	return result
+}
+
+func (b *Builder) reduction(code kernel.Code, shape []int, x Value) Value {
+	if code == kernel.Add {
+		x = termsOfBatch(x, shape)
+	}
+	axes := varyingAxes(x)
+	n, _ := over(reduction, x.shape, axes, x)
+	n.code, n.shape, n.kept = code, nil, nil
+	var at []index
+	for k, axis := range axes {
+		if axis < len(shape) && shape[axis] > 1 {
+			n.shape, n.kept, at = append(n.shape, shape[axis]), append(n.kept, k), append(at, index{axis: axis})
 		}
-		return args[0], is(1, unit)
-	case kernel.Div, kernel.DivZero, kernel.Pow:
-		return args[0], is(1, 1)
 	}
-	return Value{}, false
-}
-
-// merge adds n unless an equal node is known.
-func (b *Builder) merge(n *node, op any) Value {
-	f := n.form
-	text := fmt.Appendf(nil, "%d %d %d %v %d %d %p %v", f.Kind, f.Code, f.Axis, f.Perm,
-		f.Index.first, f.Index.count, f.Index.list, n.shape)
-	for _, a := range n.args {
-		text = fmt.Append(text, " ", a.node.id, a.shape)
-	}
-	key := nodeKey{op, string(text)}
-	if twin, ok := b.known[key]; ok {
-		return Value{twin, n.shape}
-	}
-	if b.known == nil {
-		b.known = map[nodeKey]*node{}
-	}
-	if data, ok := n.folded(); ok {
-		*n = node{shape: n.shape, constant: true, data: data}
-	}
-	b.known[key] = n
-	return b.add(n)
-}
-
-// folded returns the value of a node of constants, unless keeping it would cost much more memory
-// than its arguments do. A kernel that fails is left to fail when it runs.
-func (n *node) folded() ([]float64, bool) {
-	var args [][]float64
-	room := 64
-	for _, a := range n.args {
-		if !a.node.constant {
-			return nil, false
-		}
-		args = append(args, a.node.data)
-		room += 4 * len(a.node.data)
-	}
-	if len(args) == 0 || n.broadcasts() || Size(n.shape) > room {
-		return nil, false
-	}
-	data := make([]float64, Size(n.shape))
-	return data, n.kernel()(data, args) == nil
-}
-
-// kernel returns the node's unfused kernel.
-func (n *node) kernel() (k Kernel) {
-	shapes, states := make([][]int, len(n.args)), make([]any, len(n.args))
-	for i, a := range n.args {
-		shapes[i], states[i] = a.shape, a.node.state
-	}
-	if n.call == nil {
-		return Plain(n.form, n.shape, shapes)
-	}
-	k, n.state = n.call.New(states)
-	return k
+	return Value{operand{b.merge(n, nil), at}, shape}
 }

@@ -1,30 +1,20 @@
-// Package fuse turns a graph of array operations into a short list of steps over fixed buffers.
-//
-// A Builder merges repeated work, folds constants and removes reshapes and broadcasts. Plan then
-// gathers operations that share a long axis into loops. A loop sees each tensor as a few columns
-// along that axis, so that broadcasting, slicing and reducing over the other axes only rename
-// columns, and it runs them a cache-sized tile at a time on all cores.
 package fuse
 
-import (
-	"sync"
-
-	"github.com/gradus-go/gradus/internal/kernel"
-)
+import "github.com/gradus-go/gradus/internal/kernel"
 
 // Kind is a family of operations that the planner understands.
 type Kind uint8
 
 // The kinds. Each takes its result's shape from the caller.
 const (
-	opaque    Kind = iota // a Call, an input or a constant
-	Map                   // Code on each element, with broadcasting; Add may have more terms, of one shape
-	Reduce                // Add or Max over the axes where the result has length 1
-	Reshape               // the same elements
-	Transpose             // result axis i is argument axis Perm[i]
-	Take                  // result[k] = arg[Index[k]] along Axis
-	Scatter               // result[Index[k]] += arg[k] along Axis
-	Concat                // the arguments, joined along Axis
+	Map       Kind = iota + 1 // Code on each element, with broadcasting; Add may have more terms, of one shape
+	Reduce                    // Add or Max over the axes where the result has length 1
+	Reshape                   // the same elements
+	Transpose                 // result axis i is argument axis Perm[i]
+	Take                      // result[k] = arg[Index[k]] along Axis
+	Scatter                   // result[Index[k]] += arg[k] along Axis
+	Concat                    // the arguments, joined along Axis
+	MatMul                    // the matrix products over the last two axes; the axes before them broadcast
 )
 
 // Form describes an operation to the planner.
@@ -34,6 +24,9 @@ type Form struct {
 	Axis  int
 	Perm  []int
 	Index Index
+
+	// Of the two factors of MatMul: which are transposed, and whose zeros give 0 even against NaN.
+	Transposed, SkipsZeros [2]bool
 }
 
 // Former is implemented by ops that a Form describes.
@@ -48,9 +41,6 @@ type Sharer interface {
 	SharedKernel(states []any) (k Kernel, state any)
 }
 
-// Follower is implemented by a Sharer that takes one argument for its state alone, and never reads it.
-type Follower interface{ Follows() (arg int) }
-
 // Concurrent marks long, single-threaded ops. Independent ones run side by side.
 type Concurrent interface{ Concurrent() }
 
@@ -60,11 +50,8 @@ type Index struct {
 	list         *list // nil for first, first+1, …
 }
 
-type list struct {
-	at      []int32
-	once    sync.Once
-	inverse kernel.CSR
-}
+// A list is shared by a Take and its adjoint, and is told from others by its address.
+type list struct{ at []int32 }
 
 // Range returns the positions first, …, first+count−1.
 func Range(first, count int) Index { return Index{first: first, count: count} }
@@ -87,19 +74,6 @@ func (x Index) Len() int { return x.count }
 
 // First returns where consecutive positions begin, and whether they are consecutive.
 func (x Index) First() (int, bool) { return x.first, x.list == nil }
-
-// sources returns, for each of n positions, the entries of the list that name it.
-func (l *list) sources(n int) *kernel.CSR {
-	l.once.Do(func() {
-		start := make([]int32, len(l.at)+1)
-		for k := range start {
-			start[k] = int32(k)
-		}
-		forward := kernel.CSR{Rows: len(l.at), Cols: n, Start: start, Index: l.at}
-		l.inverse, _ = forward.Transpose()
-	})
-	return &l.inverse
-}
 
 // Size returns the number of elements of a shape.
 func Size(shape []int) int {

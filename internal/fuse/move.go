@@ -8,7 +8,9 @@ func GatherRows(dst, src []float64, rows []int32, outer, inner int) {
 	for o := range outer {
 		from, to := src[o*(len(src)/outer):], dst[o*len(rows)*inner:][:len(rows)*inner]
 		if inner == 1 {
-			loadGathered(to, from, rows, 1)
+			for k, at := range rows {
+				to[k] = from[at]
+			}
 			continue
 		}
 		for k, at := range rows {
@@ -34,34 +36,8 @@ func ScatterRows(dst, src []float64, rows []int32, outer, inner int) {
 	}
 }
 
-// The loops below move one column between a tensor and a tile.
-
 func loadStrided(dst, src []float64, stride int) {
 	for r := range dst {
 		dst[r] = src[r*stride]
-	}
-}
-
-func storeStrided(dst, src []float64, stride int) {
-	for r, v := range src {
-		dst[r*stride] = v
-	}
-}
-
-func loadGathered(dst, src []float64, rows []int32, stride int) {
-	for r, at := range rows[:len(dst)] {
-		dst[r] = src[int(at)*stride]
-	}
-}
-
-// loadSummed sets dst[r] to the sum of src over rows[start[r]:start[r+1]].
-func loadSummed(dst, src []float64, start, rows []int32, stride int) {
-	k := int(start[0])
-	for r, end := range start[1:][:len(dst)] {
-		sum := 0.0
-		for ; k < int(end); k++ {
-			sum += src[int(rows[k])*stride]
-		}
-		dst[r] = sum
 	}
 }

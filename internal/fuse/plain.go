@@ -1,12 +1,12 @@
 package fuse
 
 import (
-	"math"
-
 	"github.com/gradus-go/gradus/internal/kernel"
+	"github.com/gradus-go/gradus/internal/nest"
 )
 
-// Plain returns the unfused kernel of a form, for any shapes.
+// Plain returns the unfused kernel of a form, for any shapes. It serves to trace a NaN to its source, and
+// is the reference against which plans are tested.
 func Plain[S ~[]int](f Form, result S, args []S) Kernel {
 	var run func(dst []float64, args [][]float64)
 	switch f.Kind {
@@ -22,6 +22,8 @@ func Plain[S ~[]int](f Form, result S, args []S) Kernel {
 		run = plainScatter(f, result)
 	case Concat:
 		run = plainConcat(Size(result[:f.Axis]))
+	case MatMul:
+		run = plainMatMul(f, result, args)
 	default:
 		run = func(dst []float64, args [][]float64) { copy(dst, args[0]) }
 	}
@@ -114,7 +116,7 @@ func plainReduce[S ~[]int](code kernel.Code, result, shape S) func([]float64, []
 	r := newRuns(shape, []S{result})
 	return func(dst []float64, args [][]float64) {
 		for i := range dst {
-			dst[i] = identity(code)
+			dst[i] = nest.Identity(code)
 		}
 		for run := 0; run*r.length < len(args[0]); run++ {
 			in, out := args[0][run*r.length:][:r.length], r.of(0, dst, run)
@@ -125,14 +127,6 @@ func plainReduce[S ~[]int](code kernel.Code, result, shape S) func([]float64, []
 			}
 		}
 	}
-}
-
-// identity returns the reduction of nothing.
-func identity(code kernel.Code) float64 {
-	if code == kernel.Max {
-		return math.Inf(-1)
-	}
-	return 0
 }
 
 // fold reduces values into total by Add or Max.
@@ -195,6 +189,24 @@ func plainConcat(outer int) func([]float64, [][]float64) {
 				width := len(a) / outer
 				dst = dst[copy(dst, a[o*width:][:width]):]
 			}
+		}
+	}
+}
+
+func plainMatMul[S ~[]int](f Form, result S, shapes []S) func([]float64, [][]float64) {
+	rank := len(result)
+	batch, rows, cols := result[:rank-2], result[rank-2], result[rank-1]
+	factor := func(i int, data []float64, k int) kernel.Matrix {
+		shape := withRank(shapes[i], rank)
+		m := kernel.RowMajor(data[offset(batch, strides(shape), k):], shape[rank-2], shape[rank-1])
+		if f.Transposed[i] {
+			return m.T()
+		}
+		return m
+	}
+	return func(dst []float64, args [][]float64) {
+		for k := range Size(batch) {
+			multiply(kernel.RowMajor(dst[k*rows*cols:], rows, cols), factor(0, args[0], k), factor(1, args[1], k), false, f.SkipsZeros)
 		}
 	}
 }

@@ -1,168 +1,200 @@
 package fuse
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 
 	"github.com/gradus-go/gradus/internal/kernel"
 	"github.com/gradus-go/gradus/internal/limit"
+	"github.com/gradus-go/gradus/internal/nest"
 )
 
-// A Plan computes Outputs from Inputs by running its steps in order.
-type Plan struct {
-	Inputs, Outputs [][]float64
-	Steps           []Step
-}
-
-// A Step writes all of its buffer, and otherwise only over what no other step reads.
-type Step struct {
-	Buffer []float64
-	After  []int // the steps that it reads
-	Run    func() error
-}
-
-// Plan allocates buffers and kernels for the outputs. The builder must not be used afterwards.
-func (b *Builder) Plan(outputs []Value) (*Plan, error) {
-	for i, v := range outputs {
-		// No output lies in an input's buffer, so that outputs can be fed back in any order.
-		if v.node.echoesInput() {
-			outputs[i] = b.add(&node{form: Form{Kind: Reshape}, shape: v.shape, args: []Value{v}})
-		}
-		outputs[i].node.stored, outputs[i].node.shaped = true, true
-	}
-	nodes := b.needed(outputs)
-	for _, n := range nodes {
-		n.place()
-	}
-	bytes := 0.0
-	for _, n := range nodes {
-		if n.stored && !n.view && !n.constant {
-			bytes += 8 * float64(Size(n.shape))
+// Plan compiles the outputs. The builder must not be used afterwards.
+func (b *Builder) Plan(values []Value) (*Plan, error) {
+	outputs := make([]*node, len(values))
+	for i, v := range values {
+		if outputs[i] = b.rowMajor(v); outputs[i].role == alias && outputs[i].size() == outputs[i].args[0].node.size() {
+			outputs[i] = outputs[i].args[0].node
 		}
 	}
-	if err := limit.CheckMemory("the program", bytes); err != nil {
+	chooseProducts(needed(outputs))
+	if len(b.inputs) > 0 {
+		foldConstants(outputs)
+	}
+	taken := map[*node]bool{}
+	for i, n := range outputs {
+		if n.isLeaf() || taken[n] { // each output is written by a root of its own
+			outputs[i] = b.add(copyOf(whole(n, n.shape)))
+		}
+		taken[n] = true
+	}
+	return compile(b.inputs, outputs)
+}
+
+// A compiler turns groups of kernels into the actions of a plan.
+type compiler struct {
+	plan            *Plan
+	shared, scratch arena
+	aliases         map[*node][]*node  // by the array that they rename
+	timesRead       map[*node]int      // by the kernels so far
+	copies          map[[2]int]*buffer // of constants, by id and contiguous axis
+	nests           [][]*nest.Nest     // for each of the plan's routines
+}
+
+func compile(inputs, outputs []*node) (*Plan, error) {
+	nodes := slices.DeleteFunc(needed(outputs), func(n *node) bool { return n.role != call && !n.isLeaf() && n.size() == 0 })
+	groups := schedule(nodes, slices.DeleteFunc(slices.Clone(outputs), func(n *node) bool { return n.role != call && n.size() == 0 }))
+	p := &Plan{}
+	c := &compiler{plan: p, aliases: map[*node][]*node{}, timesRead: map[*node]int{}, copies: map[[2]int]*buffer{}}
+	p.slots = make([][]float64, fixedSlots)
+	for _, n := range slices.Concat(inputs, outputs) {
+		n.buffer = newBuffer(c.addSlot(nil), 0, n.shape).setRowMajor()
+		p.sizes = append(p.sizes, n.size())
+	}
+	for _, n := range nodes {
+		switch {
+		case n.role == constant:
+			n.buffer = newBuffer(c.addSlot(n.data), 0, n.shape).setRowMajor()
+			n.buffer.constant = n
+		case n.role == alias && n.args[0].node.isLeaf():
+			n.buffer = n.aliasBuffer()
+		case n.role == alias:
+			c.aliases[n.args[0].node] = append(c.aliases[n.args[0].node], n)
+		}
+	}
+	work := 0.0
+	for _, g := range groups {
+		p.actions = c.appendGroup(p.actions, g)
+		for _, n := range g.roots {
+			work += n.work()
+		}
+	}
+
+	p.scratchSize = c.scratch.size
+	if err := limit.CheckMemory("the program", wordBytes*(float64(c.shared.size)+float64(kernel.Workers())*float64(p.scratchSize))); err != nil {
 		return nil, err
 	}
+	p.slots[sharedSlot], p.slots[scratchSlot] = kernel.Aligned(c.shared.size), kernel.Aligned(p.scratchSize)
+	p.workers = []*worker{{slots: p.slots}}
+	bound := p.slots[fixedSlots:]
+	p.Inputs, p.Outputs = bound[:len(inputs):len(inputs)], bound[len(inputs):len(p.sizes):len(p.sizes)]
 
-	p := &Plan{}
-	for _, n := range b.inputs {
-		n.data = make([]float64, Size(n.shape))
-		p.Inputs = append(p.Inputs, n.data)
-	}
-	groups := schedule(nodes)
-	bequeath(groups, outputs)
-	for _, group := range groups {
-		p.add(group)
-	}
-	for _, v := range outputs {
-		p.Outputs = append(p.Outputs, v.node.data)
-	}
+	// A program with no inputs is run once, and has to be large to repay machine code.
+	const minCompiledWork = 1 << 20
+	p.routines = nest.Compile(c.nests, len(inputs) == 0 && work < minCompiledWork)
 	return p, nil
 }
 
-// echoesInput reports whether the node is an input, or may become a view of one.
-func (n *node) echoesInput() bool {
-	for n.form.Kind == Take {
-		n = n.args[0].node
-	}
-	return len(n.args) == 0 && !n.constant
-}
-
-// needed returns the nodes on which the outputs depend.
-func (b *Builder) needed(outputs []Value) []*node {
-	live := make([]bool, len(b.nodes))
-	for _, v := range outputs {
-		live[v.node.id] = true
-	}
-	for _, n := range slices.Backward(b.nodes) {
-		for _, a := range n.args {
-			live[a.node.id] = live[a.node.id] || live[n.id]
+// schedule runs the passes that decide where each node is computed.
+func schedule(nodes, outputs []*node) (groups []*group) {
+	const maxRounds = 6 // recomputing a value may show that one made from it is too large as well
+	for round := 1; ; round++ {
+		chooseRoots(nodes, outputs)
+		roots := slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return !n.root })
+		if groups = chooseTiles(roots); round == maxRounds || !markTooLarge(roots) {
+			break
 		}
 	}
-	return slices.DeleteFunc(b.nodes, func(n *node) bool { return !live[n.id] })
-}
-
-// schedule orders the nodes in groups. A stage runs its single nodes, then its concurrent calls as
-// one group, then one group for each length of loop.
-func schedule(nodes []*node) (groups [][]*node) {
-	turn := func(n *node) int {
-		if !n.late() {
-			return -1
-		}
-		return n.rows
-	}
-	order := func(a, b *node) int { return cmp.Or(a.stage-b.stage, turn(a)-turn(b)) }
-	slices.SortStableFunc(nodes, order)
-	for i, n := range nodes {
-		if i == 0 || !n.late() || order(n, nodes[i-1]) != 0 {
-			groups = append(groups, nil)
-		}
-		groups[len(groups)-1] = append(groups[len(groups)-1], n)
+	for _, g := range groups {
+		g.chooseKernels()
 	}
 	return groups
 }
 
-// add gives a group its memory, and its step if it computes anything.
-func (p *Plan) add(group []*node) {
-	switch n := group[0]; {
-	case len(n.args) == 0:
-		n.step = -1
-		return
-	case n.view:
-		_, inner := Around(n.shape, n.form.Axis)
-		whole := n.args[0].node
-		n.data, n.step = whole.data[n.form.Index.first*inner:][:Size(n.shape)], whole.step
-		return
-	}
-	size := 0
-	for _, n := range group {
-		if n.step = len(p.Steps); n.stored && n.heirOf == nil {
-			size += wholeLines(Size(n.shape))
-		}
-	}
-	step := Step{Buffer: make([]float64, size)}
-	free := step.Buffer
-	for _, n := range group {
-		if n.heirOf != nil {
-			n.data = n.heirOf.data
-		} else if n.stored {
-			n.data, free = slices.Clip(free[:Size(n.shape)]), free[wholeLines(Size(n.shape)):]
-		}
-		for _, a := range n.args {
-			if at := a.node.step; at >= 0 && at != n.step {
-				step.After = append(step.After, at)
-			}
-		}
-	}
-	if group[0].rows > 0 {
-		step.Run = newLoop(group).run
-	} else {
-		step.Run = sideBySide(group)
-	}
-	p.Steps = append(p.Steps, step)
+func (c *compiler) addSlot(data []float64) int {
+	c.plan.slots = append(c.plan.slots, data)
+	return len(c.plan.slots) - 1
 }
 
-// wholeLines rounds a number of elements up to whole cache lines.
-func wholeLines(n int) int { return (n + 7) &^ 7 }
-
-// sideBySide runs the kernels of independent nodes.
-func sideBySide(group []*node) func() error {
-	runs := make([]func() error, len(group))
-	for i, n := range group {
-		k, dst, args := n.kernel(), n.data, make([][]float64, len(n.args))
-		for j, a := range n.args {
-			args[j] = a.node.data
+// appendGroup appends the actions that run a group, and keeps the account of memory as they will.
+func (c *compiler) appendGroup(actions []action, g *group) []action {
+	var own []action
+	var partials arena
+	var stillRead []*buffer
+	if g.rows == untiled {
+		own = actions
+	} else if g.rows != sideBySide {
+		g.cut()
+	}
+	for _, f := range g.kernels {
+		for _, n := range f.roots {
+			if n.stored {
+				c.place(n, &partials)
+			}
 		}
-		runs[i] = func() error { return k(dst, args) }
+		own = c.appendKernel(own, f, g.tileRows)
+		if stillRead = append(stillRead, c.retire(f)...); g.rows == untiled {
+			c.releaseShared(stillRead)
+			stillRead = nil
+		}
 	}
-	if len(runs) == 1 {
-		return runs[0]
+	defer c.releaseShared(stillRead)
+	switch g.rows {
+	case untiled:
+		return own
+	case sideBySide:
+		return append(actions, concurrently(own))
 	}
-	errs := make([]error, len(runs))
-	do := func(_, i int) { errs[i] = runs[i]() }
-	return func() error {
-		kernel.Parallel(len(runs), do)
+	l := newLoop(c.plan, g, own, partials.size)
+	l.partialsAt = c.shared.allocate(l.tasks * partials.size)
+	c.shared.release(l.partialsAt, l.tasks*partials.size)
+	return append(actions, action{call: l.run})
+}
+
+func (c *compiler) appendKernel(actions []action, f *fused, tileRows int) []action {
+	n := f.roots[0]
+	switch {
+	case n.isScalarCode():
+		return c.appendNests(actions, c.loopNests(f, tileRows)...)
+	case n.role == call:
+		return append(actions, n.calling())
+	case n.accumulates() && !n.partial():
+		actions = c.appendNests(actions, n.clearing(tileRows))
+	}
+	if n.role == product {
+		return append(actions, n.multiplication(n.target()))
+	}
+	return append(actions, n.movement(n.target()))
+}
+
+// appendNests adds nests to the last action if that is a routine, so that they take no call of their own.
+func (c *compiler) appendNests(actions []action, nests ...*nest.Nest) []action {
+	if len(actions) == 0 || !actions[len(actions)-1].isRoutine() {
+		actions, c.nests = append(actions, action{routine: len(c.nests)}), append(c.nests, nil)
+	}
+	routine := actions[len(actions)-1].routine
+	c.nests[routine] = append(c.nests[routine], nests...)
+	return actions
+}
+
+// calling returns the action of a call. Its kernel is made now, after those of its arguments.
+func (n *node) calling() action {
+	buffers, states := make([]*buffer, len(n.args)), make([]any, len(n.args))
+	for i, a := range n.args {
+		buffers[i], states[i] = a.node.buffer, a.node.state
+	}
+	k, state := n.call.New(states)
+	n.state = state
+	dst, args := n.buffer, make([][]float64, len(buffers))
+	return action{call: func(slots [][]float64) error {
+		for i, b := range buffers {
+			args[i] = b.data(slots)
+		}
+		return k(dst.data(slots), args)
+	}}
+}
+
+// concurrently returns one action that runs independent calls side by side.
+func concurrently(calls []action) action {
+	if len(calls) == 1 {
+		return calls[0]
+	}
+	var slots [][]float64
+	errs := make([]error, len(calls))
+	task := func(_, i int) { errs[i] = calls[i].call(slots) }
+	return action{call: func(given [][]float64) error {
+		slots = given
+		kernel.Parallel(len(calls), task)
 		return errors.Join(errs...)
-	}
+	}}
 }

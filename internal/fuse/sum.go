@@ -9,34 +9,49 @@ import (
 // sum adds terms of one shape. A loop over x[i] gives x a cotangent of n terms, each one element padded
 // with zeros. Those become one scatter, so that they cost O(n) and not O(n²).
 func (b *Builder) sum(shape []int, terms []Value) Value {
-	const few = 4
-	terms = slices.Clone(terms)
+	const minShare = 4 // a term counts as small if it fills at most one part in so many
 	for axis, length := range shape {
-		padded := func(v Value) bool {
-			f := v.node.form
-			return f.Kind == Scatter && f.Axis == axis && f.Index.list == nil && f.Index.count*few <= length &&
-				slices.Equal(v.node.shape, shape)
-		}
-		var parts []Value
+		var parts, others []Value
 		var positions []int
 		for _, v := range terms {
-			if padded(v) {
-				parts = append(parts, v.node.args[0])
-				for k := range v.node.form.Index.count {
-					positions = append(positions, v.node.form.Index.first+k)
-				}
+			filled, ok := v.amongZeros(axis)
+			if !ok || filled.length()*minShare > length {
+				others = append(others, v)
+				continue
+			}
+			parts = append(parts, v.slice(axis, filled.from, filled.length()))
+			for k := filled.from; k < filled.to; k++ {
+				positions = append(positions, k)
 			}
 		}
-		if len(parts) >= few {
-			joined := slices.Clone(shape)
-			joined[axis] = len(positions)
-			all := b.Apply(Form{Kind: Concat, Axis: axis}, joined, parts...)
-			terms = append(slices.DeleteFunc(terms, padded), b.Apply(Form{Kind: Scatter, Axis: axis, Index: List(positions)}, shape, all))
+		if len(parts) > maxUnrolledLength {
+			terms = append(others, b.scatter(b.concat(axis, parts...), axis, List(positions), length))
 		}
 	}
+	return b.addUp(shape, terms)
+}
+
+func (b *Builder) addUp(shape []int, terms []Value) Value {
 	total := terms[0]
 	for _, v := range terms[1:] {
-		total = b.applyMap(kernel.Add, shape, []Value{total, v})
+		total = b.applyMap(kernel.Add, shape, total, v)
 	}
 	return total
+}
+
+// amongZeros reports whether v is one part padded with zeros along an axis, and where that part lies.
+func (v Value) amongZeros(axis int) (filled span, ok bool) {
+	n := v.node
+	if n.role != concatenation || v.at[n.axis] != (index{axis: axis}) || v.shape[axis] != n.shape[n.axis] {
+		return span{}, false
+	}
+	notZero := func(a operand) bool {
+		number, known := a.number()
+		return !known || number != 0
+	}
+	k := slices.IndexFunc(n.args, notZero)
+	if k < 0 || slices.ContainsFunc(n.args[k+1:], notZero) {
+		return span{}, false
+	}
+	return span{n.starts[k], n.starts[k+1]}, true
 }

@@ -13,3 +13,12 @@ func Aligned(n int) []float64 {
 	skip := int(-uintptr(unsafe.Pointer(&padded[0]))%lineBytes) / 8
 	return padded[skip : skip+n : skip+n]
 }
+
+// Overlap reports whether two slices share an element.
+func Overlap(a, b []float64) bool {
+	if len(a) == 0 || len(b) == 0 {
+		return false
+	}
+	address := func(p *float64) uintptr { return uintptr(unsafe.Pointer(p)) }
+	return address(&a[0]) <= address(&b[len(b)-1]) && address(&b[0]) <= address(&a[len(a)-1])
+}
