@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"math"
 	"slices"
 
 	"github.com/gradus-go/gradus/graph"
@@ -13,7 +14,8 @@ import (
 //
 // It returns the last carry and the stacked ys, which are nil if step gives a nil y. The step is
 // called once, on symbolic arguments, and may use any other expression. The derivative is a scan in
-// the other direction over the step's own derivative, so every carry is kept in memory.
+// the other direction over the step's own derivative, for which every carry is kept. If those would
+// take more than 256 MiB, about the square root of their number is kept, and the rest are computed again.
 func Scan(step func(carry, x *graph.Expr) (next, y *graph.Expr), start, xs *graph.Expr) (last, ys *graph.Expr) {
 	bad := failed(start, xs)
 	if bad == nil && (step == nil || len(xs.Shape()) == 0) {
@@ -44,6 +46,7 @@ type loop struct {
 	body
 	carries, xs, steps  int
 	backward, remembers bool
+	inBlocks            bool // its steps are the blocks between checkpoints
 }
 
 // scan completes l with the body that step builds, and returns its results.
@@ -71,7 +74,54 @@ func scan(l loop, starts, xs []*graph.Expr, step func(carries, xs []*graph.Expr)
 	if bad != nil {
 		return slices.Repeat([]*graph.Expr{bad}, len(outputs)+l.carries)
 	}
-	return l.packing().unpack(graph.Apply(&l, slices.Concat(starts, xs, captured)...))
+	if l.remembers && !l.inBlocks && l.historySize() > maxHistory && l.steps >= minCheckpointedSteps {
+		return l.checkpointed(starts, xs, captured)
+	}
+	return l.apply(starts, xs, captured)
+}
+
+func (l *loop) apply(starts, xs, params []*graph.Expr) []*graph.Expr {
+	return l.packing().unpack(graph.Apply(l, slices.Concat(starts, xs, params)...))
+}
+
+const (
+	// maxHistory is the most elements of past carries that a scan keeps. It does not follow the memory
+	// budget, since checkpoints change the order of some sums.
+	maxHistory = 1 << 25
+
+	// minCheckpointedSteps is the length below which checkpoints would save little.
+	minCheckpointedSteps = 16
+)
+
+func (l *loop) historySize() (elements float64) {
+	for _, carry := range l.inputs[:l.carries] {
+		elements += float64(l.steps) * float64(carry.Size())
+	}
+	return elements
+}
+
+// checkpointed applies a forward loop of n steps as a loop over blocks of √n steps, and one over the steps
+// that are left. The outer loop keeps one carry for each block, and its derivative runs each block again.
+func (l *loop) checkpointed(starts, xs, params []*graph.Expr) []*graph.Expr {
+	length := int(math.Sqrt(float64(l.steps)))
+	blocks := l.steps / length
+	block, rest := *l, *l
+	block.steps, rest.steps = length, l.steps-blocks*length
+
+	var blocked, remaining []*graph.Expr
+	for _, x := range xs {
+		whole := Slice(x, 0, 0, blocks*length)
+		blocked = append(blocked, Reshape(whole, slices.Concat([]int{blocks, length}, x.Shape()[1:])...))
+		remaining = append(remaining, Slice(x, 0, blocks*length, l.steps))
+	}
+	first := scan(loop{steps: blocks, remembers: true, inBlocks: true}, starts, blocked, func(carries, xs []*graph.Expr) []*graph.Expr {
+		return block.apply(carries, xs, params)[:len(l.outputs)]
+	})
+	out := rest.apply(first[:l.carries], remaining, params)[:len(l.outputs)]
+	for i := l.carries; i < len(out); i++ {
+		out[i] = Concat(0, Reshape(first[i], resized(out[i].Shape(), 0, blocks*length)...), out[i])
+	}
+	return out
 }
 
 // results returns what each part of the result holds for one step.
@@ -96,44 +146,6 @@ func (l *loop) packing() (p packing) {
 func (l *loop) String() string { return "Scan" }
 
 func (l *loop) Shape([]graph.Shape) (graph.Shape, error) { return graph.Shape{l.packing().size()}, nil }
-
-func (l *loop) Kernel([]graph.Shape) graph.Kernel {
-	step, err := graph.CompileBody(l.inputs, l.outputs)
-	if err != nil {
-		return failing(err)
-	}
-	layout := l.packing()
-	parts, in := make([][]float64, len(layout)), make([][]float64, len(l.inputs))
-	return func(dst []float64, args [][]float64) error {
-		layout.split(parts, dst)
-		copy(in, args)
-		for done := range l.steps {
-			t := done
-			if l.backward {
-				t = l.steps - 1 - done
-			}
-			at := func(stack []float64) []float64 { return stack[t*(len(stack)/l.steps):][:len(stack)/l.steps] }
-			for i := l.carries; i < l.carries+l.xs; i++ {
-				in[i] = at(args[i])
-			}
-			for i, history := range parts[len(l.outputs):] {
-				copy(at(history), in[i])
-			}
-			out, err := step.Run(in...)
-			if err != nil {
-				return err
-			}
-			for i := l.carries; i < len(out); i++ {
-				copy(at(parts[i]), out[i])
-			}
-			clear(in[copy(in, out[:l.carries]):]) // the parameters stay loaded
-		}
-		for i := range l.carries {
-			copy(parts[i], in[i])
-		}
-		return nil
-	}
-}
 
 // VJP scans the other way. Its carries are the cotangents of the carries and the running sums for
 // the parameters. Its xs are the remembered carries, the xs and the cotangents of the ys.
