@@ -109,6 +109,7 @@ type adjointSolver struct {
 	transpose *graph.Program // from λ and that, Jᵀλ
 	pullback  *graph.Program // from λ, z and the parameters, Jᵀλ and Bᵀλ
 	term, sum *iterate.Sequence
+	termCount float64 // how many times the sum holds λ∞
 	nextSum   []float64
 	parts     [][]float64 // of the result
 	path      *pathSolver // made when a step first turns out to conserve something
@@ -140,7 +141,7 @@ func (s *adjointSolver) run(dst []float64, args [][]float64) error {
 		return err
 	}
 	if conserves {
-		kernel.Axpy(s.sum.Z, -float64(s.sum.Steps+1), s.term.Z)
+		kernel.Axpy(s.sum.Z, -s.termCount, s.term.Z)
 	}
 	pulled, err := s.pullback.Run(append([][]float64{s.sum.Z}, atLimit...)...)
 	if err != nil {
@@ -189,17 +190,22 @@ func (s *adjointSolver) sumTerms(g []float64, atLimit [][]float64) (conserves bo
 
 	s.term.Start(g)
 	s.sum.Start(g)
+	s.termCount = 1
 	for !s.sum.Exhausted() {
 		term, err := transpose(s.term.Z)
 		if err != nil {
 			return false, err
 		}
+		s.termCount++
 		kernel.Map(kernel.Add, s.nextSum, s.sum.Z, term, nil)
 		if converged, err := s.sum.Push(s.nextSum, nil, nil); converged || err != nil {
 			return false, err
 		}
 		if converged, err := s.term.Push(term, transpose, noisyTranspose); converged || err != nil {
 			return !s.term.Vanished(), err
+		}
+		if !s.sum.Exhausted() {
+			s.termCount += s.term.Deflate(s.sum)
 		}
 	}
 	if err := s.sum.Verdict(); err != nil {

@@ -199,3 +199,27 @@ func TestFixedPointTellsATinyLimitFromZero(t *testing.T) {
 	z := ops.FixedPoint(func(z *graph.Expr) *graph.Expr { return ops.Add(ops.Scale(z, 0.5), x) }, graph.Const([]float64{1, 1, 1}), nil)
 	nearEach(t, "z", run(t, x, []float64{0, 1e-80, 1}, z)[0], []float64{0, 2e-80, 2}, 1e-12)
 }
+
+// Plain iteration would need 300,000 steps at this discount, for the value and again for the gradient.
+func TestSlowestModeIsExtrapolated(t *testing.T) {
+	const discount, states, actions = 0.9999, 7, 3
+	rng := seeded(1)
+	r, p := graph.Var("r", states, actions), randomTransitions(rng, states, actions)
+	iterated := ops.FixedPoint(func(q *graph.Expr) *graph.Expr {
+		return ops.Add(r, ops.Reshape(ops.SparseMul(p, ops.Scale(ops.LogSumExp(q, 1), discount)), states, actions))
+	}, graph.Zeros(states, actions), &ops.FixedPointSettings{MaxSteps: 5000})
+	at := normals(rng, states*actions)
+	both := func(q *graph.Expr) []float64 { return slices.Concat(run(t, r, at, q, graph.Grad(ops.Sum(q), r)[0])...) }
+	nearEach(t, "Q and the gradient", both(iterated), both(ops.SoftBellman(p, r, discount, 1)), 1e-8)
+}
+
+// The iterates head geometrically for x, and come to rest in a trap on the way.
+func TestFixedPointDoesNotJumpAKink(t *testing.T) {
+	x := graph.Var("x")
+	z := ops.FixedPoint(func(z *graph.Expr) *graph.Expr {
+		trapped := ops.Less(ops.Abs(ops.Sub(z, scalar(5.5))), scalar(0.5))
+		return ops.Where(trapped, z, ops.Add(ops.Scale(z, 0.99), ops.Scale(x, 0.01)))
+	}, scalar(0), nil)
+	share := 1 - math.Pow(0.99, 69) // the first to pass a half
+	nearEach(t, "z and its slope", slices.Concat(run(t, x, []float64{10}, z, graph.Grad(z, x)[0])...), []float64{10 * share, share}, 1e-12)
+}

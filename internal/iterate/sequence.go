@@ -55,11 +55,16 @@ type Sequence struct {
 	Tolerance float64 // on the residual |step(z) − z| of each entry, relative to that entry
 	MaxSteps  int
 
+	// Smooth says that the step has no kinks, so that iterates which have been geometric stay so, and
+	// Solve may extrapolate. Past a kink, the iterates might come to rest short of where they were heading.
+	Smooth bool
+
 	Z     []float64 // the latest iterate
 	Steps int       // how many led to it
 
 	previous  []float64 // the iterate before Z
 	entries   []entry
+	scratch   []float64
 	from, due int  // the steps at which the window began, and ends
 	spreading bool // the last step made an entry infinite or NaN
 	diverged  bool
@@ -85,6 +90,19 @@ func (s *Sequence) Start(z []float64) {
 	s.Steps, s.from, s.due = 0, 0, 1
 	s.spreading, s.diverged = true, false
 }
+
+// Restart goes on from another point, with the steps that remain.
+func (s *Sequence) Restart(z []float64) {
+	copy(s.Z, z)
+	copy(s.previous, z)
+	for i, v := range z {
+		s.entries[i] = entry{value: v, peak: max(s.entries[i].peak, finiteSize(v))}
+	}
+	s.from, s.due = s.Steps, s.Steps+minWindow
+}
+
+// atWindowEnd reports whether the latest step closed a window.
+func (s *Sequence) atWindowEnd() bool { return s.Steps > 1 && s.Steps == s.from }
 
 // Solve iterates from start, and leaves the limit in s.Z.
 //
@@ -120,6 +138,11 @@ func (s *Sequence) run(step Step, start []float64) error {
 		next, err := step(s.Z)
 		if err != nil {
 			return err
+		}
+		if s.Smooth && s.atWindowEnd() {
+			if next = s.extrapolate(next, step); next == nil {
+				continue
+			}
 		}
 		if converged, err := s.Push(next, step, step); converged || err != nil {
 			return err
