@@ -3,7 +3,6 @@ package incentive
 import (
 	"errors"
 	"fmt"
-	"math"
 
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/ops"
@@ -103,14 +102,11 @@ func (r *response) importance(logLikelihoods, logDrawn *graph.Expr) *graph.Expr 
 
 // loss returns the objective before its cost.
 func (r *response) loss(weights *graph.Expr) *graph.Expr {
-	joint := ops.Mul(weights, r.priorColumn())
+	// The route Primitive states no derivative by hand, so it differentiates the entropy's plain formula.
 	if _, tuned := r.recursions.(fused); tuned && r.Objective == Entropy {
-		// Σᵢ P(i,y)·∇log P(i|y) is zero, so the first derivative may skip the logarithm. The tuned ops
-		// have no second one.
-		posterior := ops.Where(joint, ops.Div(joint, ops.Sum(joint, 0)), graph.Scalar(1))
-		surprise := ops.Mul(ops.Log(posterior), ops.Scale(r.priorColumn(), -1/math.Ln2))
-		return ops.Sum(ops.Mul(weights, ops.StopGradient(surprise)))
+		return conditionalEntropy(weights, r.priorColumn())
 	}
+	joint := ops.Mul(weights, r.priorColumn())
 	loss := r.Objective.Loss(Outcome{Joint: joint, Policies: r.policies, Payments: r.x, Prior: graph.Const(r.priors)})
 	if loss.Err() == nil && loss.Size() != 1 {
 		return graph.Errorf("the objective has shape %v, not one element", loss.Shape())
