@@ -13,8 +13,16 @@ const (
 	testLevel     = 0.01 // the chance that noise alone fails the test
 )
 
-// averaging is the search for a minimum with sampled gradients. It cuts the
-// iterations into windows that double in length, and tests the mean of each.
+// averaging is the search for a minimum with sampled gradients. It returns the mean of the later
+// iterates (Polyak–Ruppert averaging), whose noise is far less than that of the last one.
+//
+// The iterations are cut into windows that double in length. At the end of a window of N iterations,
+// the search has converged if every entry of the mean projected gradient ḡ passes the z-test
+//
+//	|ḡ_i| ≤ z·σ_i/√N + Tolerance·scale_i,
+//
+// where z is the normal quantile for testLevel with Bonferroni's correction. The variance σ_i² is half
+// the mean square of the differences between successive gradients, which a trend does not inflate.
 type averaging struct {
 	f         Objective
 	set       shape
@@ -30,13 +38,13 @@ type averaging struct {
 	work      []float64
 }
 
-// A window accumulates the iterates of one stretch of a run.
+// A window accumulates the iterates of consecutive iterations.
 type window struct {
-	count        float64
-	mean         *Point
-	previous     []float64 // the last gradient
-	jitter       []float64 // Σ(g − previous)², a measure of noise that a trend does not inflate
-	lower, upper []float64 // the range of x over the window's second half
+	count          float64
+	mean           *Point
+	previous       []float64 // the last gradient
+	squaredChanges []float64 // Σ(g − previous)², a measure of noise that a trend does not inflate
+	lower, upper   []float64 // the range of x over the window's second half
 }
 
 func newAveraging(f Objective, x []float64, s *Settings) (*averaging, error) {
@@ -58,7 +66,7 @@ func newAveraging(f Objective, x []float64, s *Settings) (*averaging, error) {
 
 func (a *averaging) updateScales() {
 	for i, g := range a.at.Grad {
-		a.scales[i] = min(1, max(a.scales[i], math.Abs(g), 1e-300))
+		a.scales[i] = min(1, max(a.scales[i], math.Abs(g), tiny))
 	}
 }
 
@@ -67,7 +75,7 @@ func (a *averaging) end() int { return a.ends[len(a.ends)-1] }
 func (a *averaging) openWindow() {
 	n := len(a.at.X)
 	a.window = &window{
-		mean: newPoint(n), previous: slices.Clone(a.at.Grad), jitter: make([]float64, n),
+		mean: newPoint(n), previous: slices.Clone(a.at.Grad), squaredChanges: make([]float64, n),
 		lower: slices.Clone(a.at.X), upper: slices.Clone(a.at.X),
 	}
 	a.window.mean.copyFrom(a.at)
@@ -79,7 +87,7 @@ func (w *window) add(p *Point, firstHalf bool) {
 	for i, g := range p.Grad {
 		w.mean.X[i] += (p.X[i] - w.mean.X[i]) / w.count
 		w.mean.Grad[i] += (g - w.mean.Grad[i]) / w.count
-		w.jitter[i] += (g - w.previous[i]) * (g - w.previous[i])
+		w.squaredChanges[i] += (g - w.previous[i]) * (g - w.previous[i])
 		w.lower[i], w.upper[i] = min(w.lower[i], p.X[i]), max(w.upper[i], p.X[i])
 	}
 	copy(w.previous, p.Grad)
@@ -107,16 +115,19 @@ func (a *averaging) step() error {
 	}
 	a.iteration++
 	a.updateScales()
-	a.window.add(a.at, a.iteration <= a.end()-a.end()/4)
+	firstHalf := a.iteration <= a.end()-a.end()/4 // The window runs from end/2 to end.
+	a.window.add(a.at, firstHalf)
 	return nil
 }
 
 func (a *averaging) verdict(last bool) Status {
-	due := a.iteration == a.end() && (last || a.iteration >= firstTest)
+	windowEnded := a.iteration == a.end()
+	longEnough := last || a.iteration >= firstTest
+	testable := windowEnded && longEnough && a.window.count >= fewestSamples
 	switch {
 	case size(a.at.X) > farAway*a.startSize:
 		return Diverged
-	case due && a.window.count >= fewestSamples && a.settled():
+	case testable && a.settled():
 		return Converged
 	}
 	return running
@@ -126,14 +137,14 @@ func (a *averaging) verdict(last bool) Status {
 // error, one that holds the mean iterate in place.
 func (a *averaging) settled() bool {
 	w, n := a.window, len(a.at.X)
-	levelWeights(a.scales, a.set)
+	equalizeWithinFactors(a.scales, a.set)
 	z := distuv.UnitNormal.Quantile(1 - testLevel/2/float64(n)) // Bonferroni
 	allowed, step := make([]float64, n), make([]float64, n)
-	for i, jitter := range w.jitter {
-		allowed[i] = z*math.Sqrt(jitter/2)/w.count/a.scales[i] + a.tolerance
+	for i, squaredChanges := range w.squaredChanges {
+		allowed[i] = z*math.Sqrt(squaredChanges/2)/w.count/a.scales[i] + a.tolerance
 		step[i] = w.mean.Grad[i] / a.scales[i]
 	}
-	levelWeights(allowed, a.set)
+	equalizeWithinFactors(allowed, a.set)
 	for i, r := range gradientMap(a.work, a.set, w.mean.X, 1, step) {
 		// Noise keeps the iterates bouncing off a bound that blocks the gradient.
 		if blocked := math.Abs(r) < math.Abs(step[i])/2; blocked {

@@ -54,7 +54,7 @@ func (b Ball) addFace(f *face, offset int, z, p []float64) {
 		for i := range z {
 			f.normal[offset+i] = (z[i] - element(b.Centre, i, 0)) / d
 		}
-		f.walls = append(f.walls, wall{offset, offset + len(z), d/b.Radius - 1})
+		f.active = append(f.active, activeConstraint{offset, offset + len(z), d/b.Radius - 1})
 	}
 }
 

@@ -68,7 +68,8 @@ func (c *Constraints) check() error {
 	case c.Count > 0 && (c.Values == nil || c.Gradient == nil):
 		return errors.New("solvers: Constraints need both Values and Gradient")
 	}
-	return limit.CheckMemory(fmt.Sprintf("solvers: keeping %d constraints", c.Count), 64*float64(c.Count))
+	const vectors = 8 // of one number for each constraint, that a solve holds
+	return limit.CheckMemory(fmt.Sprintf("solvers: keeping %d constraints", c.Count), 8*vectors*float64(c.Count))
 }
 
 func (c *Constraints) values(dst, x []float64) error {
@@ -98,7 +99,10 @@ func constraintError(err error, result []float64) error {
 // variable moves by its size: ‖sizes∘∇g_j‖. It takes a few random differences, so
 // its cost does not grow with the number of constraints.
 func (c *Constraints) variations(set shape, x, g, sizes []float64) []float64 {
-	const probes, length = 8, 1e-4
+	const (
+		probes = 8    // enough for the order of magnitude, which is all that is needed
+		length = 1e-4 // relative to the sizes: short enough for g to be linear, and far above rounding
+	)
 	rng := newRand(0)
 	variations, nearG, near := make([]float64, len(g)), make([]float64, len(g)), make([]float64, len(x))
 	for range min(probes, probes*len(g)) {
@@ -155,7 +159,8 @@ func (c *Constraints) slopesIn(metric []float64, set shape, x, g, sizes []float6
 
 // usableSlope keeps the scale of a constraint positive where its gradient vanishes.
 func usableSlope(slope, value, length float64) float64 {
-	if slope = max(slope, math.Abs(value)/length); slope < 1e-100 {
+	const negligible = 1e-100 // callers square the slope and divide by it, which must not overflow
+	if slope = max(slope, math.Abs(value)/length); slope < negligible {
 		return 1
 	}
 	return slope

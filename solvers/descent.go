@@ -9,8 +9,12 @@ import (
 )
 
 const (
-	// farAway is the growth of x, over its starting size, that counts as divergence.
+	// farAway is the growth of x, over its starting size, that counts as divergence. At 1/epsilon
+	// the start is already lost in rounding.
 	farAway = 1e20
+	// farBelow is the fall of the value, over its starting size, that counts as divergence. It
+	// comes well before overflow.
+	farBelow = 1e100
 	// idleSteps is how long a descent may go without progress before it is stuck.
 	idleSteps = 100
 	// firstReview is the step at which a descent is slow enough to be worth measuring
@@ -24,9 +28,21 @@ const (
 	// stuckAllowance multiplies the tolerance of an entry that no step can improve
 	// and whose residual is within the tolerance as written.
 	stuckAllowance = 1000
+
+	// descentVectors counts the vectors of length n that a descent holds beside those of its method:
+	// two points with their gradients, previous, residuals and steepest, and those of its scaling.
+	descentVectors = 7 + scalingVectors
 )
 
-// A descent is the search for a minimum with exact gradients.
+// A descent is the search for a minimum with exact gradients. Its [Method] takes the steps, and the
+// descent decides when to stop, by the tests that [Minimize] documents. It adds three safeguards.
+//
+//   - Preconditioning: if the start is badly scaled (see metric.go), the method runs in variables that
+//     are rescaled by their curvatures.
+//   - Review: from step firstReview on, whenever the steps have doubled, the curvatures are measured
+//     again. The method starts afresh if they have drifted by more than √badScaling.
+//   - Restart: if a step fails, does not move, or ends a long run without progress, the method starts
+//     afresh in a new metric. When restarts are used up or cannot help, the descent is called stuck.
 type descent struct {
 	f         Objective
 	set       shape
@@ -44,15 +60,15 @@ type descent struct {
 	steepest   []float64 // the largest magnitude that each has had
 	stuck      bool
 	converged  bool
-	progress   patience
+	progress   stallDetector
 
-	gauge      *gauge
-	measuredAt int // the step at which the gauge last probed, or −1
+	scaling    *scaling
+	measuredAt int // the step at which the sensitivities were last measured, or −1
 	first      struct{ size, value float64 }
 }
 
-// newDescent begins at x. The gauge may have followed earlier descents to there.
-func newDescent(f Objective, x []float64, s *Settings, g *gauge) (*descent, error) {
+// newDescent begins at x. The scaling may have followed earlier descents to there.
+func newDescent(f Objective, x []float64, s *Settings, g *scaling) (*descent, error) {
 	at, move, err := begin(f, x, s)
 	if err != nil {
 		return nil, err
@@ -61,7 +77,7 @@ func newDescent(f Objective, x []float64, s *Settings, g *gauge) (*descent, erro
 	d := &descent{
 		f: f, set: shapeOf(s.Set), move: move, tolerance: s.Tolerance, method: asPreconditionable(s.Method),
 		at: at, lowest: newPoint(n), previous: slices.Clone(x), residuals: make([]float64, n), steepest: make([]float64, n),
-		progress: newPatience(idleSteps), gauge: g, measuredAt: -1,
+		progress: newStallDetector(idleSteps), scaling: g, measuredAt: -1,
 	}
 	d.lowest.copyFrom(at)
 	d.first.size, d.first.value = size(x), at.Value
@@ -69,7 +85,7 @@ func newDescent(f Objective, x []float64, s *Settings, g *gauge) (*descent, erro
 	if d.residual == 0 {
 		return d, nil
 	}
-	if metric := d.gauge.metricIfBadlyScaled(d.gradient, x, at.Grad); metric != nil {
+	if metric := d.scaling.metricIfBadlyScaled(d.gradient, x, at.Grad); metric != nil {
 		err = d.adopt(metric, holdNone)
 	}
 	return d, err
@@ -94,7 +110,7 @@ func (d *descent) adopt(metric []float64, held func(i int) bool) error {
 	return err
 }
 
-// observe takes stock of a new iterate.
+// observe updates the residuals and sizes for a new iterate.
 func (d *descent) observe() {
 	d.residual = normInf(gradientMap(d.residuals, d.set, d.at.X, 1, d.at.Grad))
 	for i, r := range d.residuals {
@@ -102,7 +118,7 @@ func (d *descent) observe() {
 			d.steepest[i] = a
 		}
 	}
-	d.gauge.visit(d.at.X)
+	d.scaling.visit(d.at.X)
 }
 
 func (d *descent) current() Progress {
@@ -121,7 +137,7 @@ func (d *descent) step() error {
 	if d.at.Value <= d.lowest.Value {
 		d.lowest.copyFrom(d.at)
 	}
-	if err == nil && moved > 0 && !d.progress.exhausted(d.residual, lower) {
+	if stepped := err == nil && moved > 0; stepped && !d.progress.stalled(d.residual, lower) {
 		return d.reviewMetric()
 	}
 	if d.stuck = !d.restart(); d.stuck {
@@ -133,16 +149,16 @@ func (d *descent) step() error {
 // reviewMetric changes the metric of a slow descent if the curvatures have moved far from it.
 func (d *descent) reviewMetric() error {
 	steps := d.progress.steps
-	if due := steps >= firstReview && steps&(steps-1) == 0; !due || d.method == nil {
+	if due := steps >= firstReview && isPowerOfTwo(steps); !due || d.method == nil {
 		return nil
 	}
 	if d.metric == nil {
-		if metric := d.gauge.metricIfBadlyScaled(d.gradient, d.at.X, d.at.Grad); metric != nil {
+		if metric := d.scaling.metricIfBadlyScaled(d.gradient, d.at.X, d.at.Grad); metric != nil {
 			return d.adopt(metric, holdNone)
 		}
 		return nil
 	}
-	metric := d.gauge.measureMetric(d.gradient, d.at.X, d.at.Grad)
+	metric := d.scaling.measureMetric(d.gradient, d.at.X, d.at.Grad)
 	if drift := ratio(floats.DivTo(make([]float64, len(metric)), metric, d.metric)); drift > math.Sqrt(badScaling) {
 		return d.adopt(metric, holdNone)
 	}
@@ -153,22 +169,28 @@ func (d *descent) reviewMetric() error {
 // other time it holds the variables that have converged, since the rounding errors of a
 // huge part of the objective hide the progress of the rest from a line search.
 func (d *descent) restart() bool {
-	if d.method == nil || d.restarts == maxRestarts || d.measure(d.tolerance) <= d.tolerance {
+	if d.method == nil || d.restarts == maxRestarts {
+		return false
+	}
+	if converged := d.measure(d.tolerance) <= d.tolerance; converged {
 		return false
 	}
 	d.restarts++
-	d.progress.idle, d.progress.record = 0, math.Inf(1)
-	held := func(i int) bool { return d.restarts%2 == 0 && d.gauge.errors[i] <= d.tolerance }
-	return d.adopt(d.gauge.measureMetric(d.gradient, d.at.X, d.at.Grad), held) == nil
+	d.progress.idle, d.progress.bestResidual = 0, math.Inf(1)
+	held := func(i int) bool { return d.restarts%2 == 0 && d.scaling.errors[i] <= d.tolerance }
+	return d.adopt(d.scaling.measureMetric(d.gradient, d.at.X, d.at.Grad), held) == nil
 }
 
 func (d *descent) verdict(last bool) Status {
-	if size(d.at.X) > farAway*d.first.size || d.at.Value < -1e100*max(1, math.Abs(d.first.value)) {
+	const tightening = 1e-4 // of the tolerance, for as long as x has not settled
+	ranAway := size(d.at.X) > farAway*d.first.size
+	unbounded := d.at.Value < -farBelow*max(1, math.Abs(d.first.value))
+	if ranAway || unbounded {
 		return Diverged
 	}
 	tolerance := d.tolerance
 	if !last && d.residual <= tolerance && d.moving() {
-		tolerance *= 1e-4
+		tolerance *= tightening
 	}
 	if d.converged = d.stationary(tolerance); d.converged {
 		return Converged
@@ -179,9 +201,13 @@ func (d *descent) verdict(last bool) Status {
 // moving reports whether some variable has far to go. In a flat valley the residual is small
 // long before x has settled, and the slower the descent has been, the more such steps remain.
 func (d *descent) moving() bool {
-	remaining := max(1, float64(d.progress.steps)/5)
-	for i, size := range d.gauge.resize(d.at.X, d.stuck) {
-		if remaining*math.Abs(d.at.X[i]-d.previous[i]) > 100*d.tolerance*size {
+	const (
+		takenPerRemaining = 5   // a guess: a fifth as many steps remain as have been taken
+		allowedTravel     = 100 // in tolerances, since x is less well determined than the residual
+	)
+	remaining := max(1, float64(d.progress.steps)/takenPerRemaining)
+	for i, size := range d.scaling.updateSizes(d.at.X, d.stuck) {
+		if remaining*math.Abs(d.at.X[i]-d.previous[i]) > allowedTravel*d.tolerance*size {
 			return true
 		}
 	}
@@ -199,9 +225,12 @@ func (d *descent) stationary(tolerance float64) bool {
 	if d.residual > max(tolerance, d.tolerance) {
 		return false
 	}
-	// Recent sensitivities spare a new measurement at points that they already rule out.
-	if recent := d.measuredAt >= 0 && d.progress.steps-d.measuredAt <= 10+d.measuredAt/10; recent {
-		if d.gauge.resize(d.at.X, false); d.largestError() > 2*tolerance {
+	// Recent sensitivities spare a new measurement at points that they already rule out,
+	// with a margin for their being out of date. They last longer as the descent slows down.
+	const margin = 2
+	age, lifetime := d.progress.steps-d.measuredAt, 10+d.measuredAt/10
+	if recent := d.measuredAt >= 0 && age <= lifetime; recent {
+		if d.scaling.updateSizes(d.at.X, false); d.largestError() > margin*tolerance {
 			return false
 		}
 	}
@@ -212,33 +241,35 @@ func (d *descent) stationary(tolerance float64) bool {
 // or further probes are unlikely to bring it there, and returns that error.
 func (d *descent) measure(tolerance float64) float64 {
 	d.measuredAt = d.progress.steps
-	d.gauge.shareUnits(d.metric == nil)
-	d.gauge.resize(d.at.X, d.stuck)
-	clear(d.gauge.sensitivity)
+	d.scaling.setCommonSize(d.metric == nil)
+	d.scaling.updateSizes(d.at.X, d.stuck)
+	clear(d.scaling.sensitivity)
 	largest := d.largestError()
 	for probes := 0; probes < maxProbes && largest > tolerance; probes++ {
 		before := largest
-		d.gauge.probe(d.gradient, d.at.X, d.at.Grad)
-		if largest = d.largestError(); largest == before && probes > 0 && !d.stuck {
+		d.scaling.probe(d.gradient, d.at.X, d.at.Grad)
+		largest = d.largestError()
+		// A stuck descent gets no other chance, so it uses every probe.
+		if fruitless := probes > 0 && largest == before; fruitless && !d.stuck {
 			break
 		}
 	}
 	return largest
 }
 
-// largestError judges the iterate by the gauge, with the allowances that a minimiser makes.
+// largestError judges the iterate in its own units, with the allowances vanished and stuckAllowance.
 func (d *descent) largestError() float64 {
-	d.gauge.judge(d.at.X, d.at.Grad)
+	d.scaling.backwardError(d.at.X, d.at.Grad)
 	for i, r := range d.residuals {
 		slope := math.Abs(r) * max(1, math.Abs(d.at.X[i]))
 		switch {
 		case r != 0 && slope <= vanished*min(1, d.steepest[i]):
-			d.gauge.errors[i] = 0
+			d.scaling.errors[i] = 0
 		case d.stuck && math.Abs(r) <= d.tolerance:
-			d.gauge.errors[i] /= stuckAllowance
+			d.scaling.errors[i] /= stuckAllowance
 		}
 	}
-	return normInf(d.gauge.errors)
+	return normInf(d.scaling.errors)
 }
 
 func (d *descent) best() *Result {

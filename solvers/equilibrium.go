@@ -74,20 +74,26 @@ func (g Game) check() error {
 }
 
 func (s *Settings) completeForGame(n, m int) error {
+	const (
+		// Newton's factorisations cost (n + m)³, so it is the default for small games only.
+		newtonVariables, newtonUnknowns = 500, 1500
+		// A step of Extragradient is far cheaper than one of Newton, and gains far less.
+		newtonIterations, extragradientIterations = 2000, 200_000
+	)
 	if s.Set != nil || s.Constraints != nil {
 		return errors.New("solvers: Settings.Set and Settings.Constraints are for Minimize: put them in the Game")
 	}
 	if s.Method != nil || s.Sampled || s.Score != nil {
 		return errors.New("solvers: Settings.Method, Sampled and Score are for Minimize: a game takes GameMethod")
 	}
-	if s.GameMethod == 0 && n <= 500 && n+m <= 1500 {
+	if small := n <= newtonVariables && n+m <= newtonUnknowns; s.GameMethod == 0 && small {
 		s.GameMethod = Newton
 	}
 	switch s.GameMethod {
 	case Newton:
-		s.complete(nil, 1e-9, 2000)
+		s.complete(nil, defaultTolerance, newtonIterations)
 	case 0, Extragradient:
-		s.complete(nil, 1e-9, 200_000)
+		s.complete(nil, defaultTolerance, extragradientIterations)
 	default:
 		return fmt.Errorf("solvers: GameMethod %d is neither Newton nor Extragradient", s.GameMethod)
 	}

@@ -9,22 +9,51 @@ import (
 	"github.com/gradus-go/gradus/internal/limit"
 )
 
-// extragradient is the first-order search for an equilibrium: Korpelevich's method,
-// with Khobotov's step rule, on the operator of the augmented Lagrangian
+const (
+	// Khobotov's rule bounds the step length t by the local Lipschitz constant L of the operator.
+	maxStepTimesLipschitz = 0.9   // convergence needs tL < 1
+	aimStepTimesLipschitz = 0.7   // leaves room for L to grow, so that few steps are rejected
+	stepGrowth            = 1.2   // the most that t grows in one step
+	firstStepLength       = 0.5   // the metric makes L about 1
+	leastStepLength       = 1e-30 // halving gives up here
+
+	// Each doubling of the penalty halves the step, so it starts low and doubles five times at most.
+	firstGamePenalty = 2
+	maxGamePenalty   = 64
+
+	// extragradientIdleSteps is how long the search may go without progress. It is long, since the
+	// residual of a first-order method does not fall steadily.
+	extragradientIdleSteps = 2000
+)
+
+// extragradient is the first-order search for an equilibrium: the extragradient method of Korpelevich
+// (1976), with the step rule of Khobotov (1987). It runs on the operator of the augmented Lagrangian,
 //
 //	A(x, ν) = (F + Jgᵀλ, (ν − λ)/c),   λ = max(0, ν + cg),
 //
-// in the metric D, whose entries for the multipliers are 1/c. Where the iterates
-// crawl in one direction, it gathers momentum.
+// in a diagonal metric D whose entries for the multipliers are 1/c. With w = (x, ν), and P the
+// projection of x onto the set, a step is
+//
+//	w̄ = P(w − t·A(w)/D),   w ← P(w − t·A(w̄)/D).
+//
+// Each safeguard is switched on by a test of its own.
+//
+//   - Backtracking: t is halved until tL ≤ 0.9, where L = ‖(A(w̄) − A(w))/D‖/‖w̄ − w‖.
+//   - Momentum: every momentumPeriod steps the iterate is extrapolated; see momentum.go.
+//   - Cycling: if 250 steps neither lower the residual nor travel (see path.go), the penalty c doubles.
+//     If it cannot, momentum is switched off.
+//   - Kinks: if t falls below 1e-4, the penalty doubles and t is reset.
+//   - Rescaling: D is measured again when the steps have doubled, when the penalty has changed, and
+//     before a solution is accepted.
 type extragradient struct {
 	*kkt
-	point, ahead []float64 // (x, ν), and the extrapolated point
+	point, ahead []float64 // w and w̄
 	field, next  []float64 // A/D at each
-	length       float64
-	penalty      float64 // c, in units of the stiffness over ‖∇g‖²
+	length       float64   // t
+	penalty      float64   // c, in units of ‖∂F/∂x‖/‖∇g‖²
 	steps        int
-	trail        *trail
-	inertia      *inertia // nil once given up
+	path         *path
+	momentum     *momentum // nil once switched off
 }
 
 func newExtragradient(d *driver, game Game, x []float64) (*extragradient, error) {
@@ -37,84 +66,17 @@ func newExtragradient(d *driver, game Game, x []float64) (*extragradient, error)
 		return nil, err
 	}
 	n := k.n + k.m
-	k.progress = newPatience(2000)
+	k.progress = newStallDetector(extragradientIdleSteps)
 	s := &extragradient{
-		kkt: k, length: 0.5, penalty: 2,
+		kkt: k, length: firstStepLength, penalty: firstGamePenalty,
 		point: make([]float64, n), ahead: make([]float64, n), field: make([]float64, n), next: make([]float64, n),
 	}
 	copy(s.point, k.at.w)
-	s.trail, s.inertia = newTrail(s.x()), newInertia(s.point)
+	s.path, s.momentum = newPath(s.x()), newMomentum(s.point)
 	if err := s.rescale(); err != nil {
 		return nil, startError(err)
 	}
 	return s, nil
-}
-
-// rescale chooses the metric from random differences around the iterate.
-func (s *extragradient) rescale() error {
-	x, constraints := s.x(), s.game.Constraints
-	g := s.constraintValues()
-	metric := s.gauge.metricIfBadlyScaled(s.forces, x, s.at.t[:s.n])
-	s.badlyScaled = metric != nil
-	s.measureSensitivities(g)
-	s.measureStiffness()
-	fill(s.weights, s.stiffness)
-	s.slopes = constraints.slopes(s.set, x, g)
-	slopes, stiffness := s.slopes, s.stiffness
-	if s.badlyScaled {
-		copy(s.weights, metric)
-		slopes, stiffness = constraints.slopesIn(metric, s.set, x, g, s.gauge.sizes), 1
-	}
-	for j, slope := range slopes {
-		s.weights[s.n+j] = slope * slope / (s.penalty * stiffness)
-		// A far start winds the multipliers up, and on a slack constraint they unwind only linearly.
-		if slack := -g[j]; slack > 0.1*s.slopes[j]*size(x) && !constraints.isEquality(j) {
-			s.point[s.n+j] = 0
-		}
-	}
-	return s.moveTo(s.point)
-}
-
-func (s *extragradient) constraintValues() []float64 {
-	return floats.ScaleTo(make([]float64, s.m), -1, s.at.t[s.n:])
-}
-
-// forces writes F + Jgᵀλ at x, with the iterate's multipliers.
-func (s *extragradient) forces(dst, x []float64) error {
-	copy(s.trial.w, s.at.w)
-	copy(s.trial.w, x)
-	err := s.evaluate(s.trial)
-	copy(dst, s.trial.t)
-	return err
-}
-
-// measureSensitivities probes the gauge around the iterate, where the constraints have the values g.
-func (s *extragradient) measureSensitivities(g []float64) {
-	s.gauge.shareUnits(!s.badlyScaled)
-	sizes := s.gauge.resize(s.x(), s.stuck)
-	clear(s.gauge.sensitivity)
-	for range maxProbes {
-		s.gauge.probe(s.forces, s.x(), s.at.t[:s.n])
-	}
-	s.countForces()
-	s.variations = s.game.Constraints.variations(s.set, s.x(), g, sizes)
-}
-
-func (s *extragradient) measureStiffness() {
-	const probes = 4
-	x, near, length := s.x(), s.trial.w[:s.n], size(s.x())
-	stiffness := 0.0
-	for range probes {
-		advance(near, s.set, x, 1e-4*length, randomDirection(s.rng, s.n))
-		copy(s.trial.w[s.n:], s.at.w[s.n:])
-		if moved := distance2(near, x); moved > 0 && s.evaluate(s.trial) == nil {
-			stiffness = max(stiffness, distance2(s.trial.t[:s.n], s.at.t[:s.n])/moved)
-		}
-	}
-	if force := normInf(s.at.f) / length; stiffness < 1e-6*force {
-		stiffness = force
-	}
-	s.stiffness = cmp.Or(stiffness, 1)
 }
 
 // operator sets st to the state (x, λ) of the point (x, ν), and dst to A/D there.
@@ -127,11 +89,11 @@ func (s *extragradient) operator(dst []float64, st *state, point []float64) erro
 		st.w[j] = s.game.Constraints.positivePart(j-s.n, point[j]-st.t[j]/s.weights[j])
 		dst[j] = point[j] - st.w[j]
 	}
-	err := s.addForces(st, st.w[s.n:])
+	err := s.setLagrangianGradient(st, st.w[s.n:])
 	floats.DivTo(dst[:s.n], st.t[:s.n], s.weights[:s.n])
 	// The rounding errors of a huge player would hide the others from the step rule.
 	for i := 0; i < s.n && s.badlyScaled; i++ {
-		if s.gauge.atRoundoff(i, st.t[i]) {
+		if s.scaling.atRoundoff(i, st.t[i]) {
 			dst[i] = 0
 		}
 	}
@@ -150,75 +112,82 @@ func (s *extragradient) moveTo(point []float64) error {
 }
 
 func (s *extragradient) step() error {
-	err := s.extrapolate()
-	if s.steps++; err == nil && s.steps%stride == 0 {
-		s.leap()
+	err := s.takeStep()
+	if s.steps++; err == nil && s.steps%momentumPeriod == 0 {
+		s.applyMomentum()
 	}
-	stiffened := s.stopCircling() || s.leaveKink()
+	penaltyRaised := s.stopCycling() || s.leaveKink()
 	// Scales change as the iterates travel, so measure them again at doubling intervals.
-	doubled := s.steps&(s.steps-1) == 0
+	doubled := isPowerOfTwo(s.steps)
 	if doubled {
-		s.progress.record = math.Inf(1) // Distances in different metrics do not compare.
+		s.progress.bestResidual = math.Inf(1) // Distances in different metrics do not compare.
 	}
-	if err == nil && (doubled || stiffened || s.solved()) {
+	if err == nil && (doubled || penaltyRaised || s.solved()) {
 		err = s.rescale()
 	}
-	if s.stuck = err != nil || s.exhausted(); s.stuck {
+	if s.stuck = err != nil || s.stalled(); s.stuck {
 		s.measureSensitivities(s.constraintValues()) // The verdict must not rest on those of an earlier point.
 		return cmp.Or(err, errNoProgress)
 	}
 	return nil
 }
 
-func (s *extragradient) leap() {
-	if s.inertia != nil && !s.solved() && s.moveTo(s.inertia.leap(s.point, s.weights, s.joint)) != nil {
-		s.inertia = newInertia(s.point) // The game is undefined there.
+func (s *extragradient) applyMomentum() {
+	if s.momentum == nil || s.solved() {
+		return
+	}
+	if s.moveTo(s.momentum.extrapolate(s.point, s.weights, s.joint)) != nil {
+		s.momentum = newMomentum(s.point) // The game is undefined there.
 	}
 }
 
-// stiffen doubles the penalty, and reports whether it could. Each doubling halves the step.
-func (s *extragradient) stiffen() bool {
-	if s.m == 0 || s.penalty >= 64 {
+// raisePenalty doubles the penalty, and reports whether it could.
+func (s *extragradient) raisePenalty() bool {
+	if s.m == 0 || s.penalty >= maxGamePenalty {
 		return false
 	}
 	s.penalty *= 2
 	return true
 }
 
-// stopCircling acts if the iterates have lately neither closed in nor gone anywhere. Where a
-// game is not monotone, they circle a constraint whose penalty is too soft. If a stiffer one
-// does not help, momentum is given up. It reports whether the penalty changed.
-func (s *extragradient) stopCircling() bool {
-	const window = 250
-	if s.trail.extend(s.x()); s.steps%window != 0 {
+// stopCycling acts if the iterates have lately neither lowered the residual nor travelled. Where a game
+// is not monotone, they cycle around a constraint whose penalty is too low. If a higher one does not
+// help, momentum is switched off. It reports whether the penalty changed.
+func (s *extragradient) stopCycling() bool {
+	const window = 250 // steps: enough for many periods of momentum
+	if s.path.extend(s.x()); s.steps%window != 0 {
 		return false
 	}
-	switch travelled := s.trail.travelled(); {
-	case s.progress.idle < window-1:
+	switch travelled := s.path.travelled(); {
+	case s.progress.idle < window-1: // The residual has fallen within the window.
 	case travelled:
-		s.progress.record = math.Inf(1)
-	case s.stiffen():
+		s.progress.bestResidual = math.Inf(1)
+	case s.raisePenalty():
 		return true
 	default:
-		s.inertia = nil
+		s.momentum = nil
 	}
 	return false
 }
 
-// leaveKink stiffens the penalty if the step has collapsed, and reports whether it did. Under
-// a soft penalty a slack constraint still pulls, and can pin the iterates to a kink deep
+// leaveKink raises the penalty if the step has collapsed, and reports whether it did. Under
+// a low penalty a slack constraint still acts, and can pin the iterates to a kink deep
 // inside it, such as that of ‖x − y‖ ≤ ρ at x = y.
 func (s *extragradient) leaveKink() bool {
-	if s.length >= 1e-4 || !s.stiffen() {
+	const (
+		collapsed = 1e-4 // far below the length near 1 that the metric gives a smooth game
+		resumed   = 0.1  // a cautious length to go on with
+	)
+	if s.length >= collapsed || !s.raisePenalty() {
 		return false
 	}
-	s.length = 0.1
+	s.length = resumed
 	return true
 }
 
-// extrapolate takes a step, shortened until the operator changes little along it.
-func (s *extragradient) extrapolate() (failure error) {
-	for ; s.length > 1e-30; s.length /= 2 {
+// takeStep takes an extragradient step, shortened until the operator changes little along it.
+func (s *extragradient) takeStep() (failure error) {
+	for ; s.length > leastStepLength; s.length /= 2 {
 		s.stepAlong(s.field)
 		if failure = s.operator(s.next, s.trial, s.ahead); failure != nil {
 			continue
@@ -232,12 +201,12 @@ func (s *extragradient) extrapolate() (failure error) {
 			// In the metric, a huge player hides a step that is too long for the others.
 			lipschitz = max(lipschitz, s.relativeSeparation(s.next, s.field)/s.relativeSeparation(s.ahead, s.point))
 		}
-		if s.length*lipschitz > 0.9 {
+		if s.length*lipschitz > maxStepTimesLipschitz {
 			continue
 		}
 		s.stepAlong(s.next)
 		if failure = s.moveTo(s.ahead); failure == nil {
-			s.length = min(1.2*s.length, 0.7/lipschitz)
+			s.length = min(stepGrowth*s.length, aimStepTimesLipschitz/lipschitz)
 			return nil
 		}
 	}
@@ -248,32 +217,4 @@ func (s *extragradient) extrapolate() (failure error) {
 func (s *extragradient) stepAlong(field []float64) {
 	floats.AddScaledTo(s.ahead, s.point, -s.length, field)
 	s.set.project(s.ahead[:s.n])
-}
-
-// separation returns the distance between a and b in the metric D.
-func (s *extragradient) separation(a, b []float64) float64 {
-	sum := 0.0
-	for i, w := range s.weights {
-		sum += w * (a[i] - b[i]) * (a[i] - b[i])
-	}
-	return math.Sqrt(sum)
-}
-
-// relativeSeparation returns the distance between a and b with each entry in its own
-// units: the step that the field would take if every variable were off by its size.
-func (s *extragradient) relativeSeparation(a, b []float64) float64 {
-	sum := leastSize
-	for i, w := range s.weights {
-		var unit float64
-		if i < s.n {
-			unit = max(s.gauge.sensitivity[i]/w, s.gauge.sizes[i])
-		} else {
-			unit = s.variations[i-s.n] / w
-		}
-		if unit > leastSize {
-			d := (a[i] - b[i]) / unit
-			sum += d * d
-		}
-	}
-	return math.Sqrt(sum)
 }

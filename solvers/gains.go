@@ -59,7 +59,7 @@ type responder struct {
 	game       Game
 	x          []float64
 	from, to   int
-	breach     []float64 // max(0, g(x)), or g(x) for an equality
+	violation  []float64 // max(0, g(x)), or g(x) for an equality
 	moved, all []float64 // x with the player's move, and a gradient in all variables
 }
 
@@ -75,17 +75,18 @@ func newResponder(game Game, players []Player, x []float64) (*responder, error) 
 	if err := checkAndProject(shapeOf(game.Set), inside); err != nil {
 		return nil, err
 	}
+	const outside = 1e-6 // relative; a point that was printed and read back may miss the set by less
 	for i, v := range x {
-		if d := math.Abs(inside[i] - v); d > 1e-6*max(1, math.Abs(v)) {
+		if d := math.Abs(inside[i] - v); d > outside*max(1, math.Abs(v)) {
 			return nil, fmt.Errorf("solvers: x lies %.3g outside the game's set: project it first", d)
 		}
 	}
-	r := &responder{game: game, x: inside, breach: make([]float64, game.Constraints.count()), moved: slices.Clone(inside), all: make([]float64, len(x))}
-	if err := game.Constraints.values(r.breach, inside); err != nil {
+	r := &responder{game: game, x: inside, violation: make([]float64, game.Constraints.count()), moved: slices.Clone(inside), all: make([]float64, len(x))}
+	if err := game.Constraints.values(r.violation, inside); err != nil {
 		return nil, fmt.Errorf("solvers: %w", err)
 	}
-	for j, g := range r.breach {
-		r.breach[j] = game.Constraints.positivePart(j, g)
+	for j, g := range r.violation {
+		r.violation[j] = game.Constraints.positivePart(j, g)
 	}
 	return r, nil
 }
@@ -95,7 +96,12 @@ func (r *responder) with(own []float64) []float64 {
 	return r.moved
 }
 
+// gain returns the most that the player saves by descending from either side of x along the direction.
 func (r *responder) gain(ctx context.Context, player Player, direction []float64) (gain float64, shortfall error) {
+	const (
+		tolerance  = 1e-8 // looser than the default, since near a minimum the value is far more accurate than x
+		iterations = 2000 // a response starts near its solution, and there are two for each player
+	)
 	own := r.x[r.from:r.to]
 	defer r.with(own)
 	set, err := r.set()
@@ -111,7 +117,9 @@ func (r *responder) gain(ctx context.Context, player Player, direction []float64
 	var failures []error
 	for _, h := range []float64{probeLength, -probeLength} {
 		start := floats.AddScaledTo(make([]float64, len(own)), own, h, direction)
-		best, err := Minimize(ctx, cost, start, &Settings{Set: set, Constraints: r.constraints(), Tolerance: 1e-8, MaxIterations: 2000})
+		best, err := Minimize(ctx, cost, start, &Settings{
+			Set: set, Constraints: r.constraints(), Tolerance: tolerance, MaxIterations: iterations,
+		})
 		switch {
 		case ctx.Err() != nil:
 			return 0, ctx.Err()
@@ -122,8 +130,8 @@ func (r *responder) gain(ctx context.Context, player Player, direction []float64
 			continue
 		case best.Status == Diverged:
 			return math.Inf(1), nil
-		case best.vouched():
-			gain = max(gain, before-best.Value-r.windfall(best))
+		case best.knownFeasible():
+			gain = max(gain, before-best.Value-r.savedByViolation(best))
 		}
 		shortfall = cmp.Or(shortfall, err)
 	}
@@ -142,7 +150,7 @@ func perturbationSizes(cost Objective, set shape, x []float64, value float64) []
 	}
 	sizes, grad := slices.Repeat([]float64{1}, len(x)), make([]float64, len(x))
 	if gradient(grad, x) == nil {
-		for i, curvature := range newGauge(set, x).measureMetric(gradient, x, grad) {
+		for i, curvature := range newScaling(set, x).measureMetric(gradient, x, grad) {
 			sizes[i] = min(1, math.Sqrt((1+math.Abs(value))/curvature))
 		}
 	}
@@ -158,13 +166,17 @@ func indifferent(cost Objective, x, nearby []float64) bool {
 	here, there := make([]float64, len(x)), make([]float64, len(x))
 	_, errHere := cost(here, x)
 	_, errThere := cost(there, nearby)
-	return errHere == nil && errThere == nil && slices.Equal(here, there) && floats.Norm(here, math.Inf(1)) <= 1e-9
+	if errHere != nil || errThere != nil {
+		return false
+	}
+	linear := slices.Equal(here, there)
+	return linear && floats.Norm(here, math.Inf(1)) <= defaultTolerance
 }
 
-// windfall returns what a response has saved by overstepping the constraints within its
+// savedByViolation returns what a response has saved by overstepping the constraints within its
 // tolerance: to first order, the excess at the price of the multipliers.
-func (r *responder) windfall(response *Result) float64 {
-	excess := make([]float64, len(r.breach))
+func (r *responder) savedByViolation(response *Result) float64 {
+	excess := make([]float64, len(r.violation))
 	if r.constraints().values(excess, response.X) != nil {
 		return 0
 	}
@@ -209,7 +221,7 @@ func (r *responder) constraints() *Constraints {
 		Count: shared.Count, Equalities: shared.Equalities,
 		Values: func(dst, own []float64) error {
 			err := shared.Values(dst, r.with(own))
-			floats.Sub(dst, r.breach)
+			floats.Sub(dst, r.violation)
 			return err
 		},
 		Gradient: func(dst, own, lambda []float64) error {

@@ -6,7 +6,9 @@ import (
 	"gonum.org/v1/gonum/floats"
 )
 
-// GradientDescent is projected gradient descent, x ← P(x − t∇f).
+// GradientDescent is projected gradient descent. With P the projection onto the set, a step is
+//
+//	x ← P(x − t∇f).
 type GradientDescent struct {
 	// Step is the fixed length t, shortened only where f cannot be evaluated.
 	// If it is zero, t is found by a line search that starts from its last value.
@@ -31,9 +33,10 @@ func (m GradientDescent) begin(f Objective, set Set, n int, length float64) (Ste
 			return backOff(p, trial, f, shapeOf(set), floats.ScaleTo(direction, -m.Step, p.Grad))
 		}, nil
 	}
+	const growth = 1.25 // each search first tries a longer step than the last, so that t can recover
 	line, t := newLineSearch(f, set, n), length
 	return func(p *Point) (err error) {
-		t, err = line.gradientStep(p, direction, cmp.Or(1.25*t, firstLength(p)))
+		t, err = line.gradientStep(p, direction, cmp.Or(growth*t, firstLength(p)))
 		return err
 	}, nil
 }

@@ -8,6 +8,10 @@ import (
 	"gonum.org/v1/gonum/mat"
 )
 
+// leastWeight bounds the weight of a variable from below, as a share of |F_i|/‖x‖. Where the Jacobian
+// vanishes, a step of T/D then moves x by at most a thousand times its size.
+const leastWeight = 1e-3
+
 // A vectorFunc writes a function of x to dst.
 type vectorFunc = func(dst, x []float64) error
 
@@ -25,6 +29,10 @@ func (s *newton) differentiate(dst *mat.Dense, given, f vectorFunc) error {
 // dst first holds f(P(x + he_j)) − f(P(x − he_j)), and is then related to the
 // displacement between those two points.
 func differences(dst *mat.Dense, f vectorFunc, set shape, x []float64, unit func(j int) float64) error {
+	const (
+		step       = 1e-6 // relative to x_j: near ∛epsilon, which is best for central differences
+		leastShare = 1e-2 // of its unit, that a variable near zero counts as
+	)
 	rows, n := dst.Dims()
 	here, ahead, behind := make([]float64, rows), make([]float64, rows), make([]float64, rows)
 	if err := f(here, x); err != nil {
@@ -41,7 +49,7 @@ func differences(dst *mat.Dense, f vectorFunc, set shape, x []float64, unit func
 	}
 	moves := mat.NewDense(n, n, nil)
 	for j := range n {
-		h := 1e-6 * max(math.Abs(x[j]), 1e-2*unit(j))
+		h := step * max(math.Abs(x[j]), leastShare*unit(j))
 		move := sample(ahead, j, h)
 		floats.Sub(move, sample(behind, j, -h))
 		floats.Sub(ahead, behind)
@@ -62,13 +70,14 @@ func differences(dst *mat.Dense, f vectorFunc, set shape, x []float64, unit func
 
 // divideByMoves replaces changes with the least J for which J·movesᵀ = changes.
 func divideByMoves(changes *mat.Dense, moves mat.Matrix) {
+	const blocked = 1e-6 // the share of a move below which the set is taken to forbid its direction
 	var svd mat.SVD
-	if !svd.Factorize(moves, mat.SVDThin) || svd.Values(nil)[0] < 1e-6 {
+	if !svd.Factorize(moves, mat.SVDThin) || svd.Values(nil)[0] < blocked {
 		changes.Zero()
 		return
 	}
 	var transposed mat.Dense
-	svd.SolveTo(&transposed, changes.T(), svd.Rank(1e-6))
+	svd.SolveTo(&transposed, changes.T(), svd.Rank(blocked))
 	changes.Copy(transposed.T())
 }
 
@@ -84,7 +93,7 @@ func (s *newton) linearize() error {
 	}
 	primal := s.jacobian.Slice(0, n, 0, n).(*mat.Dense)
 	primal.Copy(block)
-	s.stiffness = normInf(block.RawMatrix().Data)
+	s.jacobianNorm = normInf(block.RawMatrix().Data)
 	if m > 0 {
 		jg, err := s.game.Constraints.jacobian(x)
 		if err != nil {
@@ -103,22 +112,22 @@ func (s *newton) linearize() error {
 	return nil
 }
 
-// measureSensitivities gives the gauge Σ_j |J_ij|·s_j for each variable and constraint i.
+// measureSensitivities sets the sensitivity Σ_j |J_ij|·s_j for each variable and constraint i.
 func (s *newton) measureSensitivities() {
-	s.gauge.visit(s.x())
-	sizes := s.gauge.resize(s.x(), s.distance < roundoff && s.progress.steps > 0)
+	s.scaling.visit(s.x())
+	sizes := s.scaling.updateSizes(s.x(), s.distance < roundoff && s.progress.steps > 0)
 	for i := range s.n + s.m {
 		sum := 0.0
 		for j, size := range sizes {
 			sum += math.Abs(s.jacobian.At(i, j)) * size
 		}
 		if i < s.n {
-			s.gauge.sensitivity[i] = sum
+			s.scaling.sensitivity[i] = sum
 		} else {
 			s.variations[i-s.n] = sum
 		}
 	}
-	s.countForces()
+	s.raiseSensitivitiesToF()
 }
 
 // weighByDiagonal replaces the weights of a badly scaled game. The norm of a row depends on the
@@ -139,7 +148,7 @@ func (s *newton) weighByDiagonal(weights []float64) {
 		}
 		// Where the diagonal all but vanishes, a step must still be of a finite length.
 		if weight > 0 {
-			weights[i] = max(weight, 1e-3*math.Abs(s.at.f[i])/max(size(s.x()), 1/roundoff))
+			weights[i] = max(weight, leastWeight*math.Abs(s.at.f[i])/max(size(s.x()), 1/roundoff))
 		}
 	}
 }
@@ -147,23 +156,27 @@ func (s *newton) weighByDiagonal(weights []float64) {
 // equilibrate chooses the metric D, and rescales the Jacobian to D^(−1/2) J D^(−1/2).
 // A variable weighs as much as its row, and a multiplier as its Schur complement.
 func (s *newton) equilibrate() {
+	const (
+		zeroWeight = 1e-200 // if every weight is less, the game is constant and has no scale
+		negligible = 1e-30  // relative to the heaviest: a variable that does not enter the game
+	)
 	n, length := s.n, size(s.x())
 	primal := s.weights[:n]
 	for i := range primal {
-		primal[i] = max(normInf(s.jacobian.RawRowView(i)[:n]), 1e-3*math.Abs(s.at.f[i])/length)
+		primal[i] = max(normInf(s.jacobian.RawRowView(i)[:n]), leastWeight*math.Abs(s.at.f[i])/length)
 	}
 	heaviest := slices.Max(primal)
-	if heaviest < 1e-200 {
+	if heaviest < zeroWeight {
 		heaviest = 1
 	}
 	for i, w := range primal {
-		if w < 1e-30*heaviest {
+		if w < negligible*heaviest {
 			primal[i] = heaviest
 		}
 	}
 	s.weighByDiagonal(primal)
 	heaviest = slices.Max(primal)
-	levelWeights(primal, s.set)
+	equalizeWithinFactors(primal, s.set)
 	for j := range s.slopes {
 		row := s.jacobian.RawRowView(n + j)[:n]
 		s.slopes[j] = usableSlope(norm2(row), s.at.t[n+j], length)

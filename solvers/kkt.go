@@ -10,7 +10,8 @@ import (
 
 // A kkt is a game as one variational inequality in w = (x, λ) on Set × {λ ≥ 0},
 // with the operator T(w) = (F + Jgᵀλ, −g), which is monotone if F is and g is
-// convex. It holds what the searches for an equilibrium have in common.
+// convex. Its solutions are the Karush–Kuhn–Tucker points of the game. It holds what
+// Newton and Extragradient have in common: the iterate and the tests that end a search.
 type kkt struct {
 	driver *driver
 	game   Game
@@ -21,11 +22,11 @@ type kkt struct {
 
 	at, trial *state
 	// weights is a diagonal metric D in which T/D is a step of a natural length.
-	weights   []float64
-	slopes    []float64 // ‖∇g‖
-	stiffness float64   // the scale of ∂F/∂x
+	weights      []float64
+	slopes       []float64 // ‖∇g‖
+	jacobianNorm float64   // the scale of ∂F/∂x
 
-	gauge       *gauge
+	scaling     *scaling
 	variations  []float64 // of each constraint, when every variable moves by its size
 	badlyScaled bool
 
@@ -35,7 +36,7 @@ type kkt struct {
 	leastError float64 // the least that largestError has been
 	closest    *Result
 	startSize  float64
-	progress   patience
+	progress   stallDetector
 	stuck      bool
 	work       []float64
 }
@@ -53,7 +54,7 @@ func newKKT(d *driver, game Game, x []float64) (*kkt, error) {
 		driver: d, game: game, n: n, m: m, set: shapeOf(game.Set), joint: shapeOf(game.Set), rng: newRand(d.Seed),
 		at: newState(n, m), trial: newState(n, m), weights: make([]float64, n+m), work: make([]float64, n+m),
 		violation: math.Inf(1), leastError: math.Inf(1), startSize: size(x),
-		gauge: newGauge(shapeOf(game.Set), x), variations: make([]float64, m),
+		scaling: newScaling(shapeOf(game.Set), x), variations: make([]float64, m),
 	}
 	if m > 0 {
 		k.joint = Product{{n, game.Set}, {m, game.Constraints.multiplierSet()}}
@@ -80,7 +81,7 @@ func (k *kkt) evaluate(s *state) error {
 	if err := k.evaluatePrimal(s); err != nil {
 		return err
 	}
-	return k.addForces(s, s.w[k.n:])
+	return k.setLagrangianGradient(s, s.w[k.n:])
 }
 
 // evaluatePrimal sets the parts of s that do not depend on the multipliers.
@@ -93,8 +94,8 @@ func (k *kkt) evaluatePrimal(s *state) error {
 	return err
 }
 
-// addForces sets the first part of T to F + Jgᵀλ.
-func (k *kkt) addForces(s *state, lambda []float64) error {
+// setLagrangianGradient sets the first part of T to F + Jgᵀλ.
+func (k *kkt) setLagrangianGradient(s *state, lambda []float64) error {
 	err := k.game.Constraints.gradient(s.t[:k.n], s.w[:k.n], lambda)
 	floats.Add(s.t[:k.n], s.f)
 	return err
@@ -103,7 +104,8 @@ func (k *kkt) addForces(s *state, lambda []float64) error {
 // perturb moves x a little in a random direction, to where the game is defined.
 func (k *kkt) perturb() (err error) {
 	copy(k.trial.w, k.at.w)
-	for attempt := range 12 {
+	const attempts = 12 // each costs one evaluation
+	for attempt := range attempts {
 		direction := randomDirection(k.rng, k.n)
 		if attempt%2 == 1 {
 			// Functions most often fail where some variable is zero.
@@ -125,7 +127,7 @@ func (k *kkt) perturb() (err error) {
 
 // unit returns the length by which to move variable i where it is near zero.
 func (k *kkt) unit(i int) float64 {
-	if extent := k.gauge.extent[i]; k.badlyScaled && extent > 0 {
+	if extent := k.scaling.extent[i]; k.badlyScaled && extent > 0 {
 		return min(1, extent)
 	}
 	return 1
@@ -145,9 +147,9 @@ func (k *kkt) distanceOf(s *state, scratch []float64) float64 {
 	return normInf(r) / size(s.w[:k.n])
 }
 
-// measure takes stock of a new iterate.
+// measure updates the residuals, and the best point so far, for a new iterate.
 func (k *kkt) measure() {
-	k.gauge.visit(k.x())
+	k.scaling.visit(k.x())
 	k.distance = k.distanceOf(k.at, k.trial.t)
 	k.residual = normInf(gradientMap(k.work, k.joint, k.at.w, 1, k.at.t))
 	violation := 0.0
@@ -179,20 +181,23 @@ func (k *kkt) solved() bool {
 	if !k.stuck {
 		return false
 	}
-	if largest := k.largestError(); largest > tolerance || min(largest, k.distance) > tolerance/1000 {
+	// The test as written is waived, so one of the two relative tests must pass with a wide margin.
+	const margin = 1000
+	largest := k.largestError()
+	if largest > tolerance || min(largest, k.distance) > tolerance/margin {
 		return false
 	}
-	// Multipliers that grow without bound shrink the distance, but leave the forces unbalanced.
-	unbalanced := normInf(gradientMap(k.work[:k.n], k.set, k.x(), 1, k.at.t[:k.n]))
-	return unbalanced <= tolerance*max(normInf(k.at.f), k.stiffness*size(k.x()))
+	// Multipliers that grow without bound shrink the distance, but leave F + Jgᵀλ far from zero.
+	stationarity := normInf(gradientMap(k.work[:k.n], k.set, k.x(), 1, k.at.t[:k.n]))
+	return stationarity <= tolerance*max(normInf(k.at.f), k.jacobianNorm*size(k.x()))
 }
 
 // largestError judges each variable and each constraint in its own units, and returns the worst.
-// A constraint must hold, and unless it is tight its multiplier must exert no force that matters.
+// A constraint must hold, and unless it is tight the other entries must pass without its multiplier.
 func (k *kkt) largestError() float64 {
 	x, constraints := k.x(), k.game.Constraints
-	k.gauge.resize(x, k.stuck)
-	largest, forces := 0.0, k.at.t[:k.n]
+	k.scaling.updateSizes(x, k.stuck)
+	largest, lagrangianGradient := 0.0, k.at.t[:k.n]
 	var slackMultipliers []float64
 	for j, variation := range k.variations {
 		g, multiplier := -k.at.t[k.n+j], k.at.w[k.n+j]
@@ -206,54 +211,58 @@ func (k *kkt) largestError() float64 {
 		}
 	}
 	if slackMultipliers != nil {
-		pull := make([]float64, k.n)
-		if constraints.gradient(pull, x, slackMultipliers) != nil {
+		constraintTerm := make([]float64, k.n)
+		if constraints.gradient(constraintTerm, x, slackMultipliers) != nil {
 			return math.Inf(1)
 		}
-		forces = floats.SubTo(pull, forces, pull)
+		lagrangianGradient = floats.SubTo(constraintTerm, lagrangianGradient, constraintTerm)
 	}
-	return max(largest, k.gauge.judge(x, forces))
+	return max(largest, k.scaling.backwardError(x, lagrangianGradient))
 }
 
-// countForces raises each sensitivity to the player's own force, which constraints may balance.
-func (k *kkt) countForces() {
+// raiseSensitivitiesToF makes each sensitivity at least |F_i|. Where Jgᵀλ cancels F, their sum is
+// accurate only relative to F.
+func (k *kkt) raiseSensitivitiesToF() {
 	for i, f := range k.at.f {
-		k.gauge.sensitivity[i] = max(k.gauge.sensitivity[i], math.Abs(f))
+		k.scaling.sensitivity[i] = max(k.scaling.sensitivity[i], math.Abs(f))
 	}
 }
 
-// exhausted records a step, and reports whether the search has stopped making progress. The
+// stalled records a step, and reports whether the search has stopped making progress. The
 // distance is that of the largest variables, so once it is small the others are watched too.
-func (k *kkt) exhausted() bool {
+func (k *kkt) stalled() bool {
 	better := false
 	if k.distance <= k.driver.Tolerance {
 		largest := k.largestError()
-		if better = largest < 0.999*k.leastError; better {
+		if better = largest < enoughProgress*k.leastError; better {
 			k.leastError = largest
 		}
 	}
-	return k.progress.exhausted(k.distance, better)
+	return k.progress.stalled(k.distance, better)
 }
 
 func (k *kkt) current() Progress { return Progress{X: k.x(), Residual: k.residual} }
 
 func (k *kkt) verdict(bool) Status {
+	const clearViolation = 1e-6 // relative to x; a search may stall nearer than this to a feasible point
 	switch {
 	case k.solved():
 		k.keep()
 		return Converged
 	case size(k.x()) > farAway*k.startSize:
 		return Diverged
-	case k.stuck && k.violation > 1e-6 && k.multipliersRanOff():
+	case k.stuck && k.violation > clearViolation && k.multipliersDiverged():
 		return Infeasible
 	}
 	return running
 }
 
-// multipliersRanOff reports whether some constraint pulls far harder than any player.
-func (k *kkt) multipliersRanOff() bool {
-	pull := floats.MulTo(k.work[:k.m], k.at.w[k.n:], k.slopes)
-	return normInf(pull) > 10*normInf(k.at.f)
+// multipliersDiverged reports whether some λ_j·‖∇g_j‖ is far larger than F. At a solution the two
+// balance, whereas the multipliers of constraints that cannot hold grow without bound.
+func (k *kkt) multipliersDiverged() bool {
+	const farLarger = 10
+	constraintTerm := floats.MulTo(k.work[:k.m], k.at.w[k.n:], k.slopes)
+	return normInf(constraintTerm) > farLarger*normInf(k.at.f)
 }
 
 func (k *kkt) best() *Result {

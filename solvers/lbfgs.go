@@ -9,9 +9,17 @@ import (
 	"github.com/gradus-go/gradus/internal/limit"
 )
 
-// LBFGS is a limited-memory quasi-Newton method for any convex set. A gradient
-// step picks the face of the set on which to move, and the quasi-Newton step
-// is taken along that face, with the face's own curvature included.
+// LBFGS is the limited-memory BFGS method (Nocedal and Wright, "Numerical Optimization", chapter 7),
+// extended to any convex set. With P the projection onto the set, a step is
+//
+//	x ← P(x − α·H∇f),
+//
+// where H estimates the inverse Hessian from the last steps s and the changes y that they made in the
+// gradient, and a line search finds α. A projected gradient step first picks the face of the set on
+// which to move. H acts along that face, with the face's own curvature included.
+//
+// A pair (s, y) is left out unless sᵀy is safely positive. If the line search finds no better point,
+// all pairs are dropped and the step follows the gradient.
 type LBFGS struct {
 	// Memory is the number of past steps that model the curvature.
 	// The default is 150, falling to 10 as the variables grow to 10,000.
@@ -27,12 +35,21 @@ func (m LBFGS) begin(f Objective, set Set, n int, length float64) (Step, error) 
 	if err := checkMethod("LBFGS has Memory", float64(m.Memory), set, n); err != nil {
 		return nil, err
 	}
-	memory := cmp.Or(m.Memory, min(max(100_000/n, 10), 150))
-	if err := limit.CheckMemory("solvers: LBFGS", 16*(float64(memory)+5)*float64(n)); err != nil {
+	memory := cmp.Or(m.Memory, defaultMemory(n))
+	// There is a pair for each step remembered and one for the step being taken, and there is the direction.
+	vectors := 2*(float64(memory)+1) + 1 + lineSearchVectors + descentVectors
+	if err := limit.CheckMemory("solvers: LBFGS", 8*vectors*float64(n)); err != nil {
 		return nil, err
 	}
 	q := &quasiNewton{line: newLineSearch(f, set, n), memory: memory, length: length, direction: make([]float64, n)}
 	return q.step, nil
+}
+
+// defaultMemory returns the number of pairs to keep for n variables. A long memory saves steps on
+// ill-conditioned problems, but each step costs memory·n operations.
+func defaultMemory(n int) int {
+	const work, least, most = 100_000, 10, 150
+	return min(max(work/n, least), most)
 }
 
 // A secant is a step s with the change y that it made in the gradient.
@@ -44,8 +61,9 @@ type secant struct {
 
 // measure computes sᵀy, and reports whether the curvature is safely positive.
 func (p *secant) measure() bool {
+	const leastCosine = 1e-12 // between s and y; below it, rounding may decide the sign
 	p.sy = floats.Dot(p.s, p.y)
-	return p.sy > 1e-12*norm2(p.s)*norm2(p.y)
+	return p.sy > leastCosine*norm2(p.s)*norm2(p.y)
 }
 
 type quasiNewton struct {
@@ -60,7 +78,7 @@ type quasiNewton struct {
 
 func (q *quasiNewton) step(p *Point) error {
 	q.length = cmp.Or(q.length, firstLength(p))
-	q.line.aim(p, q.length)
+	q.line.findFace(p, q.length)
 	q.updateHistory()
 	pair := q.spare
 	if q.spare = nil; pair == nil {
@@ -82,16 +100,16 @@ func (q *quasiNewton) step(p *Point) error {
 	return nil
 }
 
-// updateHistory carries the past steps onto the present face and adds the newest.
+// updateHistory projects the past pairs onto the present face and adds the newest.
 func (q *quasiNewton) updateHistory() {
 	face := &q.line.face
-	carry := func(p *secant) {
+	restrict := func(p *secant) {
 		face.restrict(p.s)
 		face.restrict(p.y)
 	}
 	if !face.whole() {
 		q.history = slices.DeleteFunc(q.history, func(p *secant) bool {
-			carry(p)
+			restrict(p)
 			return !p.measure()
 		})
 	}
@@ -99,8 +117,8 @@ func (q *quasiNewton) updateHistory() {
 	if q.newest = nil; p == nil {
 		return
 	}
-	carry(p)
-	face.addBend(p.y, 1/q.line.t, p.s)
+	restrict(p)
+	face.addCurvature(p.y, 1/q.line.t, p.s)
 	if !p.measure() {
 		q.spare = p
 		return
@@ -113,7 +131,7 @@ func (q *quasiNewton) updateHistory() {
 	}
 }
 
-// modelStep tries the quasi-Newton direction, and reports whether p moved.
+// modelStep tries the direction −H∇f of the two-loop recursion, and reports whether p moved.
 func (q *quasiNewton) modelStep(p *Point) bool {
 	if len(q.history) == 0 {
 		return false

@@ -13,9 +13,20 @@ const (
 	enoughFlattening = 0.1
 )
 
-// A lineSearch looks along the projected path P(x + αd). Where differences of
-// values are lost in rounding, it takes them from the slopes at both ends by the
-// trapezoid rule, as in the approximate Wolfe conditions of Hager and Zhang.
+const (
+	// shrinkBlindly shortens a step about which nothing is known but that it is too long.
+	shrinkBlindly = 0.25
+	// lineSearchVectors counts the vectors of length n in a lineSearch, with the normal of its face.
+	lineSearchVectors = 9
+)
+
+// A lineSearch looks along the projected path φ(α) = f(P(x + αd)) for a point that meets the Wolfe conditions
+//
+//	φ(α) − φ(0) ≤ enoughDecrease·α·φ′(0)   and   φ′(α) ≥ (1 − enoughFlattening)·φ′(0).
+//
+// It lengthens α until a step is too long, and then narrows the bracket. A point at which f fails counts
+// as too long. Where differences of values are lost in rounding, it takes them from the slopes at both
+// ends by the trapezoid rule, as in the approximate Wolfe conditions of Hager and Zhang (2005).
 type lineSearch struct {
 	f   Objective
 	set shape
@@ -39,10 +50,13 @@ func newLineSearch(f Objective, set Set, n int) *lineSearch {
 }
 
 // firstLength returns a gradient step length that does not depend on the scale of f.
-func firstLength(p *Point) float64 { return 0.1 * size(p.X) / max(normInf(p.Grad), 1e-300) }
+func firstLength(p *Point) float64 {
+	const share = 0.1 // of its size by which x moves
+	return share * size(p.X) / max(normInf(p.Grad), tiny)
+}
 
-// aim finds the face that the gradient step of length t from p reaches.
-func (l *lineSearch) aim(p *Point, t float64) {
+// findFace finds the face that the gradient step of length t from p reaches.
+func (l *lineSearch) findFace(p *Point, t float64) {
 	l.t = t
 	floats.AddScaledTo(l.work, p.X, -t, p.Grad)
 	copy(l.target, l.work)
@@ -50,7 +64,7 @@ func (l *lineSearch) aim(p *Point, t float64) {
 	l.face.locate(l.set, l.work, l.target)
 	copy(l.reduced, p.Grad)
 	l.face.restrict(l.reduced)
-	l.face.addBend(l.reduced, 1, l.reduced)
+	l.face.addCurvature(l.reduced, 1, l.reduced)
 }
 
 // An outcome is the judgement of a trial point.
@@ -66,23 +80,28 @@ const (
 // search moves p along d and returns α. It returns 0 if no point is better,
 // with the objective's error if none could be evaluated.
 func (l *lineSearch) search(p *Point, d []float64) (float64, error) {
+	const (
+		maxTrials       = 100  // enough to change α by a factor of 10⁶⁰
+		narrowBracket   = 0.05 // relative to the step; narrowing it further gains little
+		lengthenUnmoved = 16   // for a step so short that it is lost in rounding
+	)
 	var failure error
 	evaluated := false
 	alpha, short, long := 1.0, 0.0, math.Inf(1)
-	for range 100 {
+	for range maxTrials {
 		advance(l.trial.X, l.set, p.X, alpha, d)
 		floats.SubTo(l.s, l.trial.X, p.X)
-		if short > 0 && distanceInf(l.trial.X, l.kept.X) <= 0.05*normInf(l.s) {
+		if short > 0 && distanceInf(l.trial.X, l.kept.X) <= narrowBracket*normInf(l.s) {
 			break
 		}
 		if normInf(l.s) == 0 {
 			if isFinite(long) {
 				break
 			}
-			alpha *= 16
+			alpha *= lengthenUnmoved
 			continue
 		}
-		verdict, shrink := tooLong, 0.25
+		verdict, shrink := tooLong, shrinkBlindly
 		if failure = l.trial.evaluate(l.f); failure == nil {
 			evaluated = true
 			verdict, shrink = l.judge(p)
@@ -104,7 +123,9 @@ func (l *lineSearch) search(p *Point, d []float64) (float64, error) {
 			break
 		}
 	}
-	if short > 0 && (l.kept.Value < p.Value || !isFinite(long)) {
+	// No point met both conditions, so settle for the longest that met the first.
+	improved, bracketed := l.kept.Value < p.Value, isFinite(long)
+	if short > 0 && (improved || !bracketed) {
 		p.copyFrom(l.kept)
 		return short, nil
 	}
@@ -114,10 +135,12 @@ func (l *lineSearch) search(p *Point, d []float64) (float64, error) {
 	return 0, failure
 }
 
+// nextLength returns the α to try between the longest that was too short and the shortest that was too long.
 func nextLength(short, long, shrink float64) float64 {
+	const lengthen = 4 // until some step is too long
 	switch {
 	case !isFinite(long):
-		return 4 * short
+		return lengthen * short
 	case short == 0:
 		return shrink * long
 	}
@@ -127,21 +150,27 @@ func nextLength(short, long, shrink float64) float64 {
 // judge compares the trial point with p. For a step that is too long
 // it also returns the factor by which to shorten it.
 func (l *lineSearch) judge(p *Point) (outcome, float64) {
+	const (
+		unexplained = 10 // a rise of this many times what the derivatives allow may be noise
+		noiseMargin = 4  // later errors may be larger than the one seen
+		// Interpolation must neither collapse the step nor leave it much as it was.
+		leastFactor, greatestFactor = 0.1, 0.5
+	)
 	slope, curvature := l.derivatives(p)
 	if !(slope < 0) {
-		return tooLong, 0.25
+		return tooLong, shrinkBlindly
 	}
 	change, estimate := l.trial.Value-p.Value, slope+curvature/2
-	if math.Abs(change) <= max(l.noise, 64*epsilon*math.Abs(p.Value)) {
+	if math.Abs(change) <= max(l.noise, roundoff*math.Abs(p.Value)) {
 		change = estimate
-	} else if change > 10*(math.Abs(slope)+math.Abs(curvature)) && l.withinNoise(p, change) {
-		l.noise = 4 * change
+	} else if change > unexplained*(math.Abs(slope)+math.Abs(curvature)) && l.withinNoise(p, change) {
+		l.noise = noiseMargin * change
 		return noisy, 0
 	}
 	switch {
 	case change > enoughDecrease*slope:
 		// The minimum of the parabola with this slope and change.
-		return tooLong, min(max(slope/(2*(slope-change)), 0.1), 0.5)
+		return tooLong, min(max(slope/(2*(slope-change)), leastFactor), greatestFactor)
 	case curvature < -enoughFlattening*slope:
 		return tooShort, 0
 	}
@@ -167,27 +196,29 @@ func (l *lineSearch) withinNoise(p *Point, change float64) bool {
 // derivatives returns the first and second derivatives of the value along
 // the path to the trial point, taking that path to have length 1.
 func (l *lineSearch) derivatives(p *Point) (slope, curvature float64) {
-	var bend, rounding float64
-	for _, w := range l.face.walls {
-		s := l.s[w.from:w.to]
-		bend += w.bend / l.t * floats.Dot(s, s)
-		for i := w.from; i < w.to; i++ {
+	var faceCurvature, rounding float64
+	for _, c := range l.face.active {
+		s := l.s[c.from:c.to]
+		faceCurvature += c.curvature / l.t * floats.Dot(s, s)
+		for i := c.from; i < c.to; i++ {
 			rounding += epsilon * math.Abs(p.Grad[i]*p.X[i])
 		}
 	}
-	// Points lie on a wall only to rounding, and across it the gradient does not vanish.
-	if slope = floats.Dot(p.Grad, l.s); math.Abs(slope) < 100*rounding {
+	// Points meet an active constraint only to rounding, and across it the gradient does not vanish.
+	// So a slope is believed only if it is well above that error.
+	const margin = 100
+	if slope = floats.Dot(p.Grad, l.s); math.Abs(slope) < margin*rounding {
 		slope = floats.Dot(l.reduced, l.s)
 	} else if slope < 0 {
-		bend = min(bend, -2*slope)
-		slope -= bend / 2
+		faceCurvature = min(faceCurvature, -2*slope)
+		slope -= faceCurvature / 2
 	}
-	return slope, floats.Dot(floats.SubTo(l.work, l.trial.Grad, p.Grad), l.s) + bend
+	return slope, floats.Dot(floats.SubTo(l.work, l.trial.Grad, p.Grad), l.s) + faceCurvature
 }
 
 // gradientStep searches along the projected gradient from the length t, and returns the length taken.
 func (l *lineSearch) gradientStep(p *Point, d []float64, t float64) (float64, error) {
-	l.aim(p, t)
+	l.findFace(p, t)
 	alpha, err := l.search(p, floats.ScaleTo(d, -t, p.Grad))
 	return min(alpha*t, math.MaxFloat64), err
 }

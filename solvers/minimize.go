@@ -10,6 +10,14 @@ import (
 	"github.com/gradus-go/gradus/internal/limit"
 )
 
+// The defaults of [Settings].
+const (
+	defaultTolerance  = 1e-9 // leaves seven digits for the rounding errors of a gradient
+	defaultIterations = 10_000
+	sampledTolerance  = 1e-3           // beyond the sampling error, which is seldom smaller
+	sampledIterations = 16 * firstTest // room for five tests, each on twice the iterates of the last
+)
+
 // An Objective returns the value at x and, unless grad is nil, writes the
 // gradient there. It must neither change nor keep x.
 type Objective = func(grad, x []float64) (float64, error)
@@ -100,7 +108,7 @@ func Minimize(ctx context.Context, f Objective, start []float64, settings *Setti
 		case s.Constraints.count() > 0:
 			return newLagrangian(f, x, s)
 		}
-		return newDescent(f, x, s, newGauge(shapeOf(s.Set), x))
+		return newDescent(f, x, s, newScaling(shapeOf(s.Set), x))
 	})
 }
 
@@ -116,13 +124,13 @@ func (s *Settings) completeForMinimum() error {
 		s.Sampled = true
 	}
 	if !s.Sampled {
-		s.complete(LBFGS{}, 1e-9, 10_000)
+		s.complete(LBFGS{}, defaultTolerance, defaultIterations)
 		return nil
 	}
 	if s.Constraints.count() > 0 {
 		return errors.New("solvers: Constraints need exact gradients: state them as a Set, or freeze the sample and use LBFGS")
 	}
-	s.complete(Adam{}, 1e-3, 16*firstTest)
+	s.complete(Adam{}, sampledTolerance, sampledIterations)
 	return nil
 }
 

@@ -24,7 +24,10 @@ func (d *driver) multistart(set Set, start []float64, anyWillDo bool, begin func
 	if best == nil {
 		return nil, bestErr
 	}
-	for k := 1; k < d.Starts && d.ctx.Err() == nil && (!anyWillDo || bestErr != nil); k++ {
+	for k := 1; k < d.Starts && d.ctx.Err() == nil; k++ {
+		if anyWillDo && bestErr == nil {
+			break
+		}
 		restart := cube.point(k - 1)
 		if d.Restart != nil {
 			d.Restart(restart, best.bound())
@@ -36,8 +39,11 @@ func (d *driver) multistart(set Set, start []float64, anyWillDo bool, begin func
 		}
 		region.project(restart)
 		r, err := d.scoredRun(begin, restart, k)
-		if r == nil || r.Status == Canceled && d.Score != nil {
-			continue // The restart fell where the function is undefined, or went unscored.
+		if r == nil {
+			continue // The restart fell where the function is undefined.
+		}
+		if unscored := r.Status == Canceled && d.Score != nil; unscored {
+			continue
 		}
 		if r.beats(best) {
 			best, bestErr = r, err
@@ -63,14 +69,17 @@ func (d *driver) scoredRun(begin func(x []float64) (search, error), x []float64,
 	return r, shortfall
 }
 
-// vouched reports whether r.Value is known to belong to a feasible point.
-func (r *Result) vouched() bool {
-	return len(r.Multipliers) == 0 || r.Status == Converged || r.Status == Diverged || r.Residual < 1e-6
+// knownFeasible reports whether r.Value is known to belong to a feasible point.
+func (r *Result) knownFeasible() bool {
+	const nearlySolved = 1e-6 // a residual that bounds the violation well enough to compare values
+	unconstrained := len(r.Multipliers) == 0
+	conclusive := r.Status == Converged || r.Status == Diverged
+	return unconstrained || conclusive || r.Residual < nearlySolved
 }
 
 // bound returns a value that the minimum cannot exceed.
 func (r *Result) bound() float64 {
-	if !r.vouched() {
+	if !r.knownFeasible() {
 		return math.Inf(1)
 	}
 	return r.Value
@@ -78,11 +87,12 @@ func (r *Result) bound() float64 {
 
 // beats ranks runs by feasibility, then by value, and among equal values by convergence.
 func (r *Result) beats(other *Result) bool {
-	tie := 1e-10 * max(math.Abs(r.Value), math.Abs(other.Value))
+	const sameValue = 1e-10 // relative; runs that reach one minimum differ by less
+	tie := sameValue * max(math.Abs(r.Value), math.Abs(other.Value))
 	switch {
-	case r.vouched() != other.vouched():
-		return r.vouched()
-	case r.vouched() && math.Abs(r.Value-other.Value) > tie:
+	case r.knownFeasible() != other.knownFeasible():
+		return r.knownFeasible()
+	case r.knownFeasible() && math.Abs(r.Value-other.Value) > tie:
 		return r.Value < other.Value
 	case r.Status == Converged:
 		return other.Status != Converged || r.Value < other.Value
@@ -92,10 +102,11 @@ func (r *Result) beats(other *Result) bool {
 
 // spread maps a point of the unit cube onto the default region of restarts.
 func spread(x []float64, region shape, start []float64) {
+	const sizes = 3 // how far restarts reach from the start where the set is unbounded
 	eachFactor(region, 0, len(x), func(s factor, from, to int) {
 		for i := from; i < to; i++ {
 			lower, upper := s.bounds(i - from)
-			reach := 3 * max(1, math.Abs(start[i]))
+			reach := sizes * max(1, math.Abs(start[i]))
 			if !isFinite(lower) {
 				lower = start[i] - reach
 			}

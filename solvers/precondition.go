@@ -50,8 +50,8 @@ func precondition(m preconditionable, f Objective, set shape, x, metric []float6
 		floats.Mul(grad, units[:len(grad)])
 		return value, err
 	}
-	// A tenth of Newton's step is unlikely to leave the basin of the start.
-	step, err := m.begin(scaledF, scaledSet, len(x), 0.1/weight)
+	const firstStep = 0.1 // A tenth of Newton's step is unlikely to leave the basin of the start.
+	step, err := m.begin(scaledF, scaledSet, len(x), firstStep/weight)
 	return func(p *Point) error {
 		floats.Div(p.X, units)
 		floats.Mul(p.Grad, units)

@@ -7,6 +7,14 @@ import (
 	"gonum.org/v1/gonum/mat"
 )
 
+// This file solves the linearised inequality of one step of Newton, by the semismooth Newton method
+// (Qi and Sun, 1993) on Robinson's normal map N (1992):
+//
+//	z ← z − α·N′(z)⁻¹N(z).
+//
+// N is smooth on each face of the set, and N′ is its derivative on the face onto which z projects. The
+// first steps have α = 1. If they do not find a zero, later ones halve α until ‖N‖ falls.
+
 // A modelPoint is a point z of Robinson's normal map for Newton's damped linear model,
 //
 //	N(z) = T + (J + μ)(P(z) − w) + (1 + μ)(z − P(z)),
@@ -41,21 +49,29 @@ func (s *newton) gradientTarget(t float64) []float64 {
 
 // solveModel returns the closest that semismooth Newton steps from z come to a zero of N.
 func (s *newton) solveModel(z []float64) *modelPoint {
-	const fullSteps, maxSteps = 4, 15
+	const (
+		fullSteps   = 4    // these find the right face fastest, but may cycle
+		maxSteps    = 15   // a model that needs more is better solved with more damping
+		leastAlpha  = 1e-3 // ten halvings
+		inexactness = 0.02 // the residual allowed, relative to the proximal term: far below trusted
+	)
 	p := s.modelAt(z)
 	best := p
-	rounding := 4 * epsilon * norm2(floats.MulTo(s.work, p.z, s.units))
+	rounding := fewUlps * norm2(floats.MulTo(s.work, p.z, s.units))
 	for k := 0; k < maxSteps && s.driver.ctx.Err() == nil; k++ {
 		d := s.modelDirection(p)
 		if !allFinite(d) {
 			break
 		}
-		// Full steps find the right face fastest, but may cycle: later ones must reduce ‖N‖.
 		from := p
-		for alpha := 1.0; p == from || k >= fullSteps && p.norm >= from.norm && alpha > 1e-3; alpha /= 2 {
+		for alpha := 1.0; ; alpha /= 2 {
 			p = s.modelAt(floats.AddScaledTo(make([]float64, len(d)), from.z, alpha, d))
+			backtrack := k >= fullSteps && p.norm >= from.norm
+			if !backtrack || alpha/2 <= leastAlpha {
+				break
+			}
 		}
-		if p.norm <= rounding+(0.02*s.damping+16*epsilon)*norm2(p.move) {
+		if p.norm <= rounding+(inexactness*s.damping+newtonRoundoff)*norm2(p.move) {
 			return p
 		}
 		if p.norm < best.norm {

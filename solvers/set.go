@@ -38,7 +38,7 @@ func shapeOf(s Set) shape {
 	case shape:
 		return s
 	}
-	return opaque{s}
+	return userSet{s}
 }
 
 func checkAndProject(s shape, x []float64) error {
@@ -100,9 +100,9 @@ func eachFactor(s shape, from, to int, visit func(s factor, from, to int)) {
 
 func (p Product) blocks() []Block { return p }
 
-// levelWeights raises weights to their maximum within each factor but a box.
-// In a diagonal metric so levelled, the nearest point of s is the Euclidean one.
-func levelWeights(weights []float64, s shape) {
+// equalizeWithinFactors raises weights to their maximum within each factor but a box.
+// In such a diagonal metric, the nearest point of s is the Euclidean one.
+func equalizeWithinFactors(weights []float64, s shape) {
 	eachFactor(s, 0, len(weights), func(s factor, from, to int) {
 		if !isBox(s) {
 			fill(weights[from:to], slices.Max(weights[from:to]))
@@ -110,27 +110,31 @@ func levelWeights(weights []float64, s shape) {
 	})
 }
 
-// opaque is a Set known only by its projection.
-type opaque struct{ Set }
+// A userSet is a Set known only by its projection.
+type userSet struct{ Set }
 
-func (o opaque) check(n int) error { return o.Project(make([]float64, n)) }
+func (u userSet) check(n int) error { return u.Project(make([]float64, n)) }
 
 // project marks a failure with NaN, which no solver accepts as a point.
-func (o opaque) project(x []float64) {
-	if o.Project(x) != nil {
+func (u userSet) project(x []float64) {
+	if u.Project(x) != nil {
 		fill(x, math.NaN())
 	}
 }
 
 // addFace estimates the face from the projection of a point near z.
-func (o opaque) addFace(f *face, offset int, z, p []float64) {
+func (u userSet) addFace(f *face, offset int, z, p []float64) {
+	const (
+		length        = 1e-7 // of the difference, relative to z: about √epsilon
+		flatCurvature = 1e-5 // a smaller curvature is the error of that difference
+	)
 	if slices.Equal(z, p) {
 		return
 	}
 	nudge := randomDirection(newRand(0), len(z))
 	near := make([]float64, len(z))
-	h := 1e-7 * size(z)
-	advance(near, o, z, h, nudge)
+	h := length * size(z)
+	advance(near, u, z, h, nudge)
 	normal := f.normal[offset : offset+len(z)]
 	for i := range z {
 		if near[i] == p[i] {
@@ -142,19 +146,19 @@ func (o opaque) addFace(f *face, offset int, z, p []float64) {
 	}
 	if normalize(normal) {
 		removeAlong(nudge, normal)
-		bend := h*norm2(nudge)/distance2(near, p) - 1
-		if bend < 1e-5 {
-			bend = 0
+		curvature := h*norm2(nudge)/distance2(near, p) - 1
+		if curvature < flatCurvature {
+			curvature = 0
 		}
-		f.walls = append(f.walls, wall{offset, offset + len(z), bend})
+		f.active = append(f.active, activeConstraint{offset, offset + len(z), curvature})
 	}
 }
 
-func (opaque) bounds(int) (lower, upper float64) { return math.Inf(-1), math.Inf(1) }
+func (userSet) bounds(int) (lower, upper float64) { return math.Inf(-1), math.Inf(1) }
 
-func (o opaque) section(x []float64, from, to int) (Set, error) {
+func (u userSet) section(x []float64, from, to int) (Set, error) {
 	if to-from < len(x) {
-		return nil, fmt.Errorf("a %T spans several players: give each its own block of a Product, or use Constraints", o.Set)
+		return nil, fmt.Errorf("a %T spans several players: give each its own block of a Product, or use Constraints", u.Set)
 	}
-	return o.Set, nil
+	return u.Set, nil
 }

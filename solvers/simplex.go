@@ -86,7 +86,8 @@ func (b Budget) project(x []float64) {
 	}
 }
 
-// spendAll sets x to clamp(x − τ, 0, caps) for the τ that spends the total.
+// spendAll sets x to clamp(x − τ, 0, caps) for the τ that spends the total. It sorts the knots of
+// the piecewise linear function spent, and finds the piece that holds τ by bisection.
 func (b Budget) spendAll(x []float64) {
 	knots := slices.Clone(x)
 	for i, v := range x {
@@ -100,7 +101,8 @@ func (b Budget) spendAll(x []float64) {
 	// τ lies below this knot, where the variables between their bounds share what is left.
 	sharing := 0.0
 	for i, v := range x {
-		if b.cap(i) > 0 && (v == knot || v > knot && v-b.cap(i) < knot) {
+		betweenBounds := v == knot || v > knot && v-b.cap(i) < knot
+		if b.cap(i) > 0 && betweenBounds {
 			sharing++
 		}
 	}
@@ -129,7 +131,7 @@ func (b Budget) addSpentFace(f *face, offset int, p []float64) {
 		}
 	}
 	if normalize(normal) {
-		f.walls = append(f.walls, wall{from: offset, to: offset + len(p)})
+		f.active = append(f.active, activeConstraint{from: offset, to: offset + len(p)})
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 )
 
-// flat is the scaled curvature that cannot be told from zero.
+// flat is the scaled curvature that cannot be told from zero, given that the Jacobian may come from differences.
 const flat = 1e-6
 
 // stable reports whether gradient play, along the face and the active
@@ -32,7 +32,7 @@ func (s *newton) stable(rate float64) bool {
 		!slices.ContainsFunc(eigen.Values(nil), func(v complex128) bool { return real(v) < 0 })
 }
 
-// playJacobian returns the Jacobian in x along the face, with a stiff spring for each active constraint.
+// playJacobian returns the Jacobian in x along the face, with a steep quadratic penalty for each active constraint.
 func (s *newton) playJacobian() *mat.Dense {
 	n := s.n
 	z := s.gradientTarget(1)
@@ -50,9 +50,9 @@ func (s *newton) playJacobian() *mat.Dense {
 			}
 		}
 	}
-	for _, w := range f.walls {
-		for i := w.from; i < w.to; i++ {
-			k.Set(i, i, k.At(i, i)+w.bend)
+	for _, c := range f.active {
+		for i := c.from; i < c.to; i++ {
+			k.Set(i, i, k.At(i, i)+c.curvature)
 		}
 	}
 	for range 2 { // ΠKΠ, one side at a time

@@ -7,8 +7,15 @@ import (
 	"gonum.org/v1/gonum/floats"
 )
 
-// epsilon is the spacing of float64 at 1.
-const epsilon = 0x1p-52
+const (
+	// epsilon is the spacing of float64 at 1.
+	epsilon = 0x1p-52
+	// tiny stands in for a divisor of zero. It is near the smallest normal float64.
+	tiny = 1e-300
+)
+
+// isPowerOfTwo schedules work at doubling intervals, so that its share of a run dwindles.
+func isPowerOfTwo(steps int) bool { return steps&(steps-1) == 0 }
 
 func isFinite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
 
