@@ -11,7 +11,8 @@ import (
 	"github.com/gradus-go/gradus/problems/scenario"
 )
 
-// reference holds values on which two independent programs agree.
+// reference holds values that bench/peer/reference.py computes with JAX and SciPy, without Gradus.
+// "make reference" writes them again.
 type reference struct {
 	Points []struct {
 		X, Gradient     []float64
