@@ -10,7 +10,7 @@ MODULE := github.com/gradus-go/gradus
 # The packages whose numbers could depend on the processor, as through fused multiply-adds.
 NUMERICAL := ./internal/kernel/... ./internal/fuse ./internal/bellman ./internal/hmm ./internal/iterate ./solvers/... ./ops/...
 
-.PHONY: build test race lint lint-peer cross arm64 api bench
+.PHONY: build test race lint lint-peer cross arm64 api bench bench-workloads bench-objectives reference
 
 build:
 	go build -o bin/gradus ./cmd/gradus
@@ -48,8 +48,21 @@ bin/$(RELEASE).api: $(APIDIFF)
 	cd bin/_release && tar -xf source.tar && $(CURDIR)/$(APIDIFF) -m -w $(CURDIR)/$@ $(MODULE)
 	rm -rf bin/_release
 
-bench: build $(PEER)
+# The two races run one after the other, even under -j, so that neither disturbs the other's times.
+bench:
+	$(MAKE) bench-workloads
+	$(MAKE) bench-objectives
+
+# BENCHFLAGS go to the race of the workloads, and RACEFLAGS to that of users' objectives.
+bench-workloads: build $(PEER)
 	$(PEER)/bin/python bench/peer/compare.py bin/gradus bin/workloads $(BENCHFLAGS)
+
+bench-objectives: build $(PEER)
+	$(PEER)/bin/python bench/peer/race.py bin/gradus $(RACEFLAGS)
+
+# The peer computes the values that the tests of incentive problems expect.
+reference: $(PEER)
+	$(PEER)/bin/python bench/peer/reference.py problems/scenario/examples problems/incentive/testdata/reference.json
 
 $(LINT):
 	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0

@@ -7,21 +7,16 @@ so that a machine whose speed drifts favours neither.
 """
 
 import argparse
-import json
 import math
 import statistics
-import subprocess
 import sys
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import workloads
+from programs import TOLERANCE, Failure, Json, duration, median_and_range, print_table, run, run_json
 
-Json = dict[str, Any]
-
-TOLERANCE = 1e-6  # relative, where nothing is sampled
 STANDARD_ERRORS = 5  # that two sampled values may differ by
 
 
@@ -50,21 +45,8 @@ COLUMNS = {
 }
 
 
-def run(*command: str | Path) -> str:
-    """Returns a command's output. Its chatter, such as XLA's on slow compilation, shows only if it fails."""
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode:
-        sys.exit(f"{done.stderr}{' '.join(map(str, command))}: exit status {done.returncode}")
-    return done.stdout
-
-
-def run_json(*command: str | Path) -> Json:
-    result: Json = json.loads(run(*command))
-    return result
-
-
 def check(name: str, ours: Json, peer: Json) -> str:
-    """Exits unless the programs compute the same thing. `ours` is the result of `gradus eval`."""
+    """Fails unless the programs compute the same thing. `ours` is the result of `gradus eval`."""
     pairs = {"value": (ours["value"], peer["value"])}
     # The samples are independent, and a gradient's sampling error is not known.
     noise = math.sqrt(2) * ours.get("entropy_stderr", 0)
@@ -72,7 +54,7 @@ def check(name: str, ours: Json, peer: Json) -> str:
         pairs["gradient norm"] = (math.hypot(*ours["gradient"]), peer["gradient_norm"])
     for what, (a, b) in pairs.items():
         if not math.isclose(a, b, rel_tol=TOLERANCE, abs_tol=STANDARD_ERRORS * noise):
-            sys.exit(f"{name}: the {what} is {a} by Gradus and {b} by the peer")
+            raise Failure(f"{name}: the {what} is {a} by Gradus and {b} by the peer")
     if noise:
         return f"{abs(ours['value'] - peer['value']) / noise:.1f} s.e."
     return f"{max(abs(a - b) / abs(b) for a, b in pairs.values()):.0e}"
@@ -114,16 +96,12 @@ def row(name: str, gradus: str, folder: Path, rounds: int, columns: list[str]) -
             series[key].append(figure)
         routes = [route for route in routes if route == "autodiff" or route in series]
     median = {key: statistics.median(figures) for key, figures in series.items()}
-    ratio = f"{median['ratio']:.1f}× ({min(series['ratio']):.1f}–{max(series['ratio']):.1f})"
+    ratio = median_and_range(series["ratio"], digits=1)
     extras = [
         "–" if key not in median else f"{median[key]:.0f} MB" if key == "memory" else f"{median[key]:.2f}"
         for key in columns
     ]
     return [name, duration(median["jax"]), duration(median["gradus"]), ratio, apart, *extras]
-
-
-def duration(seconds: float) -> str:
-    return f"{seconds:.2f} s" if seconds >= 0.9995 else f"{1000 * seconds:.3g} ms"
 
 
 def main() -> None:
@@ -140,9 +118,11 @@ def main() -> None:
     (args.folder / "fire-rescue.yaml").write_text(run(args.gradus, "examples", "fire-rescue"))
     headings = ["Workload", "JAX", "Gradus", "Speed-up (range)", "Apart by", *(COLUMNS[c] for c in args.columns)]
     rows = [row(name, args.gradus, args.folder, args.rounds, args.columns) for name in args.workloads]
-    for cells in [headings, ["---"] * len(headings), *rows]:
-        print("|", " | ".join(cells), "|")
+    print_table(headings, rows)
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except Failure as failure:
+        sys.exit(str(failure))
