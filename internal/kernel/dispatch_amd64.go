@@ -131,6 +131,21 @@ func maxAbs(a []float64) float64 {
 	}
 }
 
+func moveRows(dst, src *Rows, width int, add bool) {
+	switch {
+	case active == avx512 && add:
+		addRowsAVX512(dst.Data, src.Data, dst.At, src.At, dst.Step, src.Step, width)
+	case active == avx512:
+		copyRowsAVX512(dst.Data, src.Data, dst.At, src.At, dst.Step, src.Step, width)
+	case active == avx2 && add:
+		addRowsAVX2(dst.Data, src.Data, dst.At, src.At, dst.Step, src.Step, width)
+	case active == avx2:
+		copyRowsAVX2(dst.Data, src.Data, dst.At, src.At, dst.Step, src.Step, width)
+	default:
+		moveRowsGo(dst, src, width, add)
+	}
+}
+
 // panelWidth returns how many of the remaining columns the next panel takes.
 func panelWidth(cols int) int {
 	switch {

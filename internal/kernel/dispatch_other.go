@@ -26,3 +26,5 @@ func panelWidth(cols int) int { return min(cols, portableWidth) }
 func multiply(dst, a, b *Matrix, accumulate bool) { multiplyGo(dst, a, b, accumulate) }
 
 func pack(dst []float64, dstRow int, b *Matrix) { packGo(dst, dstRow, b, 0, 0) }
+
+func moveRows(dst, src *Rows, width int, add bool) { moveRowsGo(dst, src, width, add) }

@@ -37,7 +37,11 @@ const (
 	maxHeight     = 480 // rows of a block
 )
 
-var panels = sync.Pool{New: func() any { return new([maxDepth * maxWidth]float64) }}
+// The rows of a panel that lie far apart evict each other from the first-level cache, above all if
+// their distance is a power of two. They are then copied together, if enough rows of a will use them.
+const maxUnpackedStride, minPackedHeight = 2 * maxWidth, 24
+
+var panels = sync.Pool{New: func() any { return (*[maxDepth * maxWidth]float64)(Aligned(maxDepth * maxWidth)) }}
 
 // Gemm sets dst to a·b, or adds a·b to it if accumulate is set, on the calling
 // goroutine. dst has ColStride 1 and overlaps neither factor. Splitting dst into
@@ -76,7 +80,7 @@ func dots(dst []float64, a *Matrix, b []float64, accumulate bool) {
 
 func blocks(dst, a, b *Matrix, accumulate bool) {
 	var packed *[maxDepth * maxWidth]float64
-	if b.ColStride != 1 && b.Cols > 1 {
+	if b.ColStride != 1 && b.Cols > 1 || b.RowStride > maxUnpackedStride && dst.Rows >= minPackedHeight {
 		packed = panels.Get().(*[maxDepth * maxWidth]float64)
 		defer panels.Put(packed)
 	}
@@ -101,6 +105,12 @@ func blocks(dst, a, b *Matrix, accumulate bool) {
 // packGo copies b to rows that lie dstRow apart, except for its top left
 // corner of doneRows×doneCols.
 func packGo(dst []float64, dstRow int, b *Matrix, doneRows, doneCols int) {
+	if b.ColStride == 1 && doneRows*doneCols == 0 {
+		for k := range b.Rows {
+			copy(dst[k*dstRow:], b.Data[k*b.RowStride:][:b.Cols])
+		}
+		return
+	}
 	for j := range b.Cols {
 		first := 0
 		if j < doneCols {

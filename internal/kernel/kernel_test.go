@@ -163,3 +163,24 @@ func BenchmarkRow36(b *testing.B) {
 		}
 	})
 }
+
+func TestMoveRows(t *testing.T) {
+	eachSet(t, func(t *testing.T) {
+		rng := seeded()
+		for width := range 45 {
+			const step = 47
+			dst := Rows{integers(rng, 3*step), step, []int32{2, 0, 2}}
+			src := Rows{integers(rng, 4*width), width, []int32{1, 3, 0}}
+			add, want := width%2 == 0, slices.Clone(dst.Data)
+			for e, row := range dst.At {
+				for k := range width {
+					at := &want[int(row)*step+k]
+					*at = choose(add, *at, 0) + src.Data[int(src.At[e])*width+k]
+				}
+			}
+			if MoveRows(dst, src, width, add); !slices.Equal(dst.Data, want) {
+				t.Fatalf("width %d: got %v, want %v", width, dst.Data, want)
+			}
+		}
+	})
+}

@@ -26,6 +26,12 @@ func axpyAVX2(dst []float64, alpha float64, a []float64)
 func mulAddAVX2(dst []float64, alpha float64, a []float64, b []float64)
 
 //go:noescape
+func copyRowsAVX2(dst []float64, src []float64, to []int32, from []int32, dstStep int, srcStep int, width int)
+
+//go:noescape
+func addRowsAVX2(dst []float64, src []float64, to []int32, from []int32, dstStep int, srcStep int, width int)
+
+//go:noescape
 func tilesAVX2(shape int, count int, depth int, edge int, dst *float64, a *float64, b *float64, dstRow int, aRow int, aCol int, bRow int, accumulate bool)
 
 //go:noescape
@@ -48,6 +54,12 @@ func axpyAVX512(dst []float64, alpha float64, a []float64)
 
 //go:noescape
 func mulAddAVX512(dst []float64, alpha float64, a []float64, b []float64)
+
+//go:noescape
+func copyRowsAVX512(dst []float64, src []float64, to []int32, from []int32, dstStep int, srcStep int, width int)
+
+//go:noescape
+func addRowsAVX512(dst []float64, src []float64, to []int32, from []int32, dstStep int, srcStep int, width int)
 
 //go:noescape
 func tilesAVX512(shape int, count int, depth int, edge int, dst *float64, a *float64, b *float64, dstRow int, aRow int, aCol int, bRow int, accumulate bool)

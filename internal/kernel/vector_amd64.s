@@ -3159,6 +3159,182 @@ skip142:
 	VZEROUPPER
 	RET
 
+// func copyRowsAVX2(dst []float64, src []float64, to []int32, from []int32, dstStep int, srcStep int, width int)
+// Requires: AVX
+TEXT ·copyRowsAVX2(SB), NOSPLIT, $0-120
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ to_base+48(FP), DX
+	MOVQ from_base+72(FP), BX
+	MOVQ dstStep+96(FP), SI
+	SHLQ $0x03, SI
+	MOVQ srcStep+104(FP), DI
+	SHLQ $0x03, DI
+	MOVQ to_len+56(FP), R8
+	SUBQ $0x01, R8
+	JL   skip143
+
+loop144:
+	MOVLQSX (DX), R9
+	IMULQ   SI, R9
+	ADDQ    AX, R9
+	ADDQ    $0x04, DX
+	MOVLQSX (BX), R10
+	IMULQ   DI, R10
+	ADDQ    CX, R10
+	ADDQ    $0x04, BX
+	MOVQ    width+112(FP), R11
+	SUBQ    $0x10, R11
+	JL      skip145
+
+loop146:
+	VMOVUPD (R10), Y0
+	VMOVUPD Y0, (R9)
+	VMOVUPD 32(R10), Y0
+	VMOVUPD Y0, 32(R9)
+	VMOVUPD 64(R10), Y0
+	VMOVUPD Y0, 64(R9)
+	VMOVUPD 96(R10), Y0
+	VMOVUPD Y0, 96(R9)
+	ADDQ    $0x00000080, R9
+	ADDQ    $0x00000080, R10
+	SUBQ    $0x10, R11
+	JGE     loop146
+
+skip145:
+	ADDQ $0x10, R11
+	SUBQ $0x04, R11
+	JL   skip147
+
+loop148:
+	VMOVUPD (R10), Y0
+	VMOVUPD Y0, (R9)
+	ADDQ    $0x00000020, R9
+	ADDQ    $0x00000020, R10
+	SUBQ    $0x04, R11
+	JGE     loop148
+
+skip147:
+	ADDQ    $0x04, R11
+	TESTQ   $0x00000002, R11
+	JZ      skip149
+	VMOVUPD (R10), X0
+	VMOVUPD X0, (R9)
+	ADDQ    $0x00000010, R9
+	ADDQ    $0x00000010, R10
+
+skip149:
+	TESTQ  $0x00000001, R11
+	JZ     skip150
+	VMOVSD (R10), X0
+	VMOVSD X0, (R9)
+	ADDQ   $0x00000008, R9
+	ADDQ   $0x00000008, R10
+
+skip150:
+	SUBQ $0x01, R8
+	JGE  loop144
+
+skip143:
+	ADDQ $0x01, R8
+	VZEROUPPER
+	RET
+
+// func addRowsAVX2(dst []float64, src []float64, to []int32, from []int32, dstStep int, srcStep int, width int)
+// Requires: AVX
+TEXT ·addRowsAVX2(SB), NOSPLIT, $0-120
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ to_base+48(FP), DX
+	MOVQ from_base+72(FP), BX
+	MOVQ dstStep+96(FP), SI
+	SHLQ $0x03, SI
+	MOVQ srcStep+104(FP), DI
+	SHLQ $0x03, DI
+	MOVQ to_len+56(FP), R8
+	SUBQ $0x01, R8
+	JL   skip151
+
+loop152:
+	MOVLQSX (DX), R9
+	IMULQ   SI, R9
+	ADDQ    AX, R9
+	ADDQ    $0x04, DX
+	MOVLQSX (BX), R10
+	IMULQ   DI, R10
+	ADDQ    CX, R10
+	ADDQ    $0x04, BX
+	MOVQ    width+112(FP), R11
+	SUBQ    $0x10, R11
+	JL      skip153
+
+loop154:
+	VMOVUPD (R9), Y0
+	VMOVUPD (R10), Y1
+	VADDPD  Y1, Y0, Y0
+	VMOVUPD Y0, (R9)
+	VMOVUPD 32(R9), Y0
+	VMOVUPD 32(R10), Y1
+	VADDPD  Y1, Y0, Y0
+	VMOVUPD Y0, 32(R9)
+	VMOVUPD 64(R9), Y0
+	VMOVUPD 64(R10), Y1
+	VADDPD  Y1, Y0, Y0
+	VMOVUPD Y0, 64(R9)
+	VMOVUPD 96(R9), Y0
+	VMOVUPD 96(R10), Y1
+	VADDPD  Y1, Y0, Y0
+	VMOVUPD Y0, 96(R9)
+	ADDQ    $0x00000080, R9
+	ADDQ    $0x00000080, R10
+	SUBQ    $0x10, R11
+	JGE     loop154
+
+skip153:
+	ADDQ $0x10, R11
+	SUBQ $0x04, R11
+	JL   skip155
+
+loop156:
+	VMOVUPD (R9), Y0
+	VMOVUPD (R10), Y1
+	VADDPD  Y1, Y0, Y0
+	VMOVUPD Y0, (R9)
+	ADDQ    $0x00000020, R9
+	ADDQ    $0x00000020, R10
+	SUBQ    $0x04, R11
+	JGE     loop156
+
+skip155:
+	ADDQ    $0x04, R11
+	TESTQ   $0x00000002, R11
+	JZ      skip157
+	VMOVUPD (R9), X2
+	VMOVUPD (R10), X3
+	VADDPD  Y3, Y2, Y0
+	VMOVUPD X0, (R9)
+	ADDQ    $0x00000010, R9
+	ADDQ    $0x00000010, R10
+
+skip157:
+	TESTQ  $0x00000001, R11
+	JZ     skip158
+	VMOVSD (R9), X2
+	VMOVSD (R10), X3
+	VADDPD Y3, Y2, Y0
+	VMOVSD X0, (R9)
+	ADDQ   $0x00000008, R9
+	ADDQ   $0x00000008, R10
+
+skip158:
+	SUBQ $0x01, R8
+	JGE  loop152
+
+skip151:
+	ADDQ $0x01, R8
+	VZEROUPPER
+	RET
+
 // func tilesAVX2(shape int, count int, depth int, edge int, dst *float64, a *float64, b *float64, dstRow int, aRow int, aCol int, bRow int, accumulate bool)
 // Requires: AVX, AVX2, FMA3
 TEXT ·tilesAVX2(SB), NOSPLIT, $0-89
@@ -3179,34 +3355,34 @@ TEXT ·tilesAVX2(SB), NOSPLIT, $0-89
 	SHLQ         $0x03, R8
 	MOVQ         shape+0(FP), R9
 	CMPQ         R9, $0x11
-	JGE          skip143
+	JGE          skip159
 	CMPQ         R9, $0x0c
-	JGE          skip144
+	JGE          skip160
 	CMPQ         R9, $0x0a
-	JGE          skip145
+	JGE          skip161
 	SUBQ         $0x01, DX
-	JL           skip146
+	JL           skip162
 
-loop147:
+loop163:
 	MOVQ       AX, R9
 	LEAQ       (R9)(BX*2), R10
 	ADDQ       BX, R10
 	VXORPD     Y1, Y1, Y1
 	MOVBLZX    accumulate+88(FP), R10
 	TESTL      R10, R10
-	JZ         skip148
+	JZ         skip164
 	VMASKMOVPD (R9), Y0, Y1
 
-skip148:
+skip164:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip149
+	JL   skip165
 
-loop150:
+loop166:
 	VMASKMOVPD   (R11), Y0, Y2
 	VBROADCASTSD (R9), Y3
 	VFMADD231PD  Y3, Y2, Y1
@@ -3214,9 +3390,9 @@ loop150:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop150
+	JGE          loop166
 
-skip149:
+skip165:
 	ADDQ       $0x01, R12
 	MOVQ       AX, R9
 	LEAQ       (R9)(BX*2), R10
@@ -3225,20 +3401,20 @@ skip149:
 	ADDQ       BX, AX
 	ADDQ       SI, CX
 	SUBQ       $0x01, DX
-	JGE        loop147
+	JGE        loop163
 
-skip146:
+skip162:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip145:
+skip161:
 	CMPQ R9, $0x0b
-	JGE  skip151
+	JGE  skip167
 	SUBQ $0x01, DX
-	JL   skip152
+	JL   skip168
 
-loop153:
+loop169:
 	MOVQ       AX, R9
 	LEAQ       (R9)(BX*2), R10
 	ADDQ       BX, R10
@@ -3246,20 +3422,20 @@ loop153:
 	VXORPD     Y2, Y2, Y2
 	MOVBLZX    accumulate+88(FP), R10
 	TESTL      R10, R10
-	JZ         skip154
+	JZ         skip170
 	VMASKMOVPD (R9), Y0, Y1
 	VMASKMOVPD (R9)(BX*1), Y0, Y2
 
-skip154:
+skip170:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip155
+	JL   skip171
 
-loop156:
+loop172:
 	VMASKMOVPD   (R11), Y0, Y3
 	VBROADCASTSD (R9), Y4
 	VFMADD231PD  Y4, Y3, Y1
@@ -3269,9 +3445,9 @@ loop156:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop156
+	JGE          loop172
 
-skip155:
+skip171:
 	ADDQ       $0x01, R12
 	MOVQ       AX, R9
 	LEAQ       (R9)(BX*2), R10
@@ -3283,18 +3459,18 @@ skip155:
 	ADDQ       BX, AX
 	ADDQ       SI, CX
 	SUBQ       $0x01, DX
-	JGE        loop153
+	JGE        loop169
 
-skip152:
+skip168:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip151:
+skip167:
 	SUBQ $0x01, DX
-	JL   skip157
+	JL   skip173
 
-loop158:
+loop174:
 	MOVQ       AX, R9
 	LEAQ       (R9)(BX*2), R10
 	ADDQ       BX, R10
@@ -3303,21 +3479,21 @@ loop158:
 	VXORPD     Y3, Y3, Y3
 	MOVBLZX    accumulate+88(FP), R10
 	TESTL      R10, R10
-	JZ         skip159
+	JZ         skip175
 	VMASKMOVPD (R9), Y0, Y1
 	VMASKMOVPD (R9)(BX*1), Y0, Y2
 	VMASKMOVPD (R9)(BX*2), Y0, Y3
 
-skip159:
+skip175:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip160
+	JL   skip176
 
-loop161:
+loop177:
 	VMASKMOVPD   (R11), Y0, Y4
 	VBROADCASTSD (R9), Y5
 	VFMADD231PD  Y5, Y4, Y1
@@ -3329,9 +3505,9 @@ loop161:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop161
+	JGE          loop177
 
-skip160:
+skip176:
 	ADDQ       $0x01, R12
 	MOVQ       AX, R9
 	LEAQ       (R9)(BX*2), R10
@@ -3346,20 +3522,20 @@ skip160:
 	ADDQ       BX, AX
 	ADDQ       SI, CX
 	SUBQ       $0x01, DX
-	JGE        loop158
+	JGE        loop174
 
-skip157:
+skip173:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip144:
+skip160:
 	CMPQ R9, $0x0d
-	JGE  skip162
+	JGE  skip178
 	SUBQ $0x01, DX
-	JL   skip163
+	JL   skip179
 
-loop164:
+loop180:
 	MOVQ       AX, R9
 	LEAQ       (R9)(BX*2), R10
 	ADDQ       BX, R10
@@ -3369,22 +3545,22 @@ loop164:
 	VXORPD     Y4, Y4, Y4
 	MOVBLZX    accumulate+88(FP), R11
 	TESTL      R11, R11
-	JZ         skip165
+	JZ         skip181
 	VMASKMOVPD (R9), Y0, Y1
 	VMASKMOVPD (R9)(BX*1), Y0, Y2
 	VMASKMOVPD (R9)(BX*2), Y0, Y3
 	VMASKMOVPD (R10), Y0, Y4
 
-skip165:
+skip181:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip166
+	JL   skip182
 
-loop167:
+loop183:
 	VMASKMOVPD   (R11), Y0, Y5
 	VBROADCASTSD (R9), Y6
 	VFMADD231PD  Y6, Y5, Y1
@@ -3398,9 +3574,9 @@ loop167:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop167
+	JGE          loop183
 
-skip166:
+skip182:
 	ADDQ       $0x01, R12
 	MOVQ       AX, R9
 	LEAQ       (R9)(BX*2), R10
@@ -3418,20 +3594,20 @@ skip166:
 	ADDQ       BX, AX
 	ADDQ       SI, CX
 	SUBQ       $0x01, DX
-	JGE        loop164
+	JGE        loop180
 
-skip163:
+skip179:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip162:
+skip178:
 	CMPQ R9, $0x0e
-	JGE  skip168
+	JGE  skip184
 	SUBQ $0x01, DX
-	JL   skip169
+	JL   skip185
 
-loop170:
+loop186:
 	MOVQ       AX, R9
 	LEAQ       (R9)(BX*2), R10
 	ADDQ       BX, R10
@@ -3442,23 +3618,23 @@ loop170:
 	VXORPD     Y5, Y5, Y5
 	MOVBLZX    accumulate+88(FP), R11
 	TESTL      R11, R11
-	JZ         skip171
+	JZ         skip187
 	VMASKMOVPD (R9), Y0, Y1
 	VMASKMOVPD (R9)(BX*1), Y0, Y2
 	VMASKMOVPD (R9)(BX*2), Y0, Y3
 	VMASKMOVPD (R10), Y0, Y4
 	VMASKMOVPD (R10)(BX*1), Y0, Y5
 
-skip171:
+skip187:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip172
+	JL   skip188
 
-loop173:
+loop189:
 	VMASKMOVPD   (R11), Y0, Y6
 	VBROADCASTSD (R9), Y7
 	VFMADD231PD  Y7, Y6, Y1
@@ -3474,9 +3650,9 @@ loop173:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop173
+	JGE          loop189
 
-skip172:
+skip188:
 	ADDQ       $0x01, R12
 	MOVQ       AX, R9
 	LEAQ       (R9)(BX*2), R10
@@ -3497,18 +3673,18 @@ skip172:
 	ADDQ       BX, AX
 	ADDQ       SI, CX
 	SUBQ       $0x01, DX
-	JGE        loop170
+	JGE        loop186
 
-skip169:
+skip185:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip168:
+skip184:
 	SUBQ $0x01, DX
-	JL   skip174
+	JL   skip190
 
-loop175:
+loop191:
 	MOVQ       AX, R9
 	LEAQ       (R9)(BX*2), R10
 	ADDQ       BX, R10
@@ -3520,7 +3696,7 @@ loop175:
 	VXORPD     Y6, Y6, Y6
 	MOVBLZX    accumulate+88(FP), R11
 	TESTL      R11, R11
-	JZ         skip176
+	JZ         skip192
 	VMASKMOVPD (R9), Y0, Y1
 	VMASKMOVPD (R9)(BX*1), Y0, Y2
 	VMASKMOVPD (R9)(BX*2), Y0, Y3
@@ -3528,16 +3704,16 @@ loop175:
 	VMASKMOVPD (R10)(BX*1), Y0, Y5
 	VMASKMOVPD (R10)(BX*2), Y0, Y6
 
-skip176:
+skip192:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip177
+	JL   skip193
 
-loop178:
+loop194:
 	VMASKMOVPD   (R11), Y0, Y7
 	VBROADCASTSD (R9), Y8
 	VFMADD231PD  Y8, Y7, Y1
@@ -3555,9 +3731,9 @@ loop178:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop178
+	JGE          loop194
 
-skip177:
+skip193:
 	ADDQ       $0x01, R12
 	MOVQ       AX, R9
 	LEAQ       (R9)(BX*2), R10
@@ -3581,22 +3757,22 @@ skip177:
 	ADDQ       BX, AX
 	ADDQ       SI, CX
 	SUBQ       $0x01, DX
-	JGE        loop175
+	JGE        loop191
 
-skip174:
+skip190:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip143:
+skip159:
 	CMPQ R9, $0x14
-	JGE  skip179
+	JGE  skip195
 	CMPQ R9, $0x12
-	JGE  skip180
+	JGE  skip196
 	SUBQ $0x01, DX
-	JL   skip181
+	JL   skip197
 
-loop182:
+loop198:
 	MOVQ       AX, R9
 	LEAQ       (R9)(BX*2), R10
 	ADDQ       BX, R10
@@ -3604,20 +3780,20 @@ loop182:
 	VXORPD     Y2, Y2, Y2
 	MOVBLZX    accumulate+88(FP), R10
 	TESTL      R10, R10
-	JZ         skip183
+	JZ         skip199
 	VMOVUPD    (R9), Y1
 	VMASKMOVPD 32(R9), Y0, Y2
 
-skip183:
+skip199:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip184
+	JL   skip200
 
-loop185:
+loop201:
 	VMOVUPD      (R11), Y3
 	VMASKMOVPD   32(R11), Y0, Y4
 	VBROADCASTSD (R9), Y5
@@ -3627,9 +3803,9 @@ loop185:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop185
+	JGE          loop201
 
-skip184:
+skip200:
 	ADDQ       $0x01, R12
 	MOVQ       AX, R9
 	LEAQ       (R9)(BX*2), R10
@@ -3639,20 +3815,20 @@ skip184:
 	ADDQ       BX, AX
 	ADDQ       SI, CX
 	SUBQ       $0x01, DX
-	JGE        loop182
+	JGE        loop198
 
-skip181:
+skip197:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip180:
+skip196:
 	CMPQ R9, $0x13
-	JGE  skip186
+	JGE  skip202
 	SUBQ $0x01, DX
-	JL   skip187
+	JL   skip203
 
-loop188:
+loop204:
 	MOVQ       AX, R9
 	LEAQ       (R9)(BX*2), R10
 	ADDQ       BX, R10
@@ -3662,22 +3838,22 @@ loop188:
 	VXORPD     Y4, Y4, Y4
 	MOVBLZX    accumulate+88(FP), R10
 	TESTL      R10, R10
-	JZ         skip189
+	JZ         skip205
 	VMOVUPD    (R9), Y1
 	VMASKMOVPD 32(R9), Y0, Y2
 	VMOVUPD    (R9)(BX*1), Y3
 	VMASKMOVPD 32(R9)(BX*1), Y0, Y4
 
-skip189:
+skip205:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip190
+	JL   skip206
 
-loop191:
+loop207:
 	VMOVUPD      (R11), Y5
 	VMASKMOVPD   32(R11), Y0, Y6
 	VBROADCASTSD (R9), Y7
@@ -3690,9 +3866,9 @@ loop191:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop191
+	JGE          loop207
 
-skip190:
+skip206:
 	ADDQ       $0x01, R12
 	MOVQ       AX, R9
 	LEAQ       (R9)(BX*2), R10
@@ -3706,18 +3882,18 @@ skip190:
 	ADDQ       BX, AX
 	ADDQ       SI, CX
 	SUBQ       $0x01, DX
-	JGE        loop188
+	JGE        loop204
 
-skip187:
+skip203:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip186:
+skip202:
 	SUBQ $0x01, DX
-	JL   skip192
+	JL   skip208
 
-loop193:
+loop209:
 	MOVQ       AX, R9
 	LEAQ       (R9)(BX*2), R10
 	ADDQ       BX, R10
@@ -3729,7 +3905,7 @@ loop193:
 	VXORPD     Y6, Y6, Y6
 	MOVBLZX    accumulate+88(FP), R10
 	TESTL      R10, R10
-	JZ         skip194
+	JZ         skip210
 	VMOVUPD    (R9), Y1
 	VMASKMOVPD 32(R9), Y0, Y2
 	VMOVUPD    (R9)(BX*1), Y3
@@ -3737,16 +3913,16 @@ loop193:
 	VMOVUPD    (R9)(BX*2), Y5
 	VMASKMOVPD 32(R9)(BX*2), Y0, Y6
 
-skip194:
+skip210:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip195
+	JL   skip211
 
-loop196:
+loop212:
 	VMOVUPD      (R11), Y7
 	VMASKMOVPD   32(R11), Y0, Y8
 	VBROADCASTSD (R9), Y9
@@ -3762,9 +3938,9 @@ loop196:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop196
+	JGE          loop212
 
-skip195:
+skip211:
 	ADDQ       $0x01, R12
 	MOVQ       AX, R9
 	LEAQ       (R9)(BX*2), R10
@@ -3782,20 +3958,20 @@ skip195:
 	ADDQ       BX, AX
 	ADDQ       SI, CX
 	SUBQ       $0x01, DX
-	JGE        loop193
+	JGE        loop209
 
-skip192:
+skip208:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip179:
+skip195:
 	CMPQ R9, $0x15
-	JGE  skip197
+	JGE  skip213
 	SUBQ $0x01, DX
-	JL   skip198
+	JL   skip214
 
-loop199:
+loop215:
 	MOVQ       AX, R9
 	LEAQ       (R9)(BX*2), R10
 	ADDQ       BX, R10
@@ -3809,7 +3985,7 @@ loop199:
 	VXORPD     Y8, Y8, Y8
 	MOVBLZX    accumulate+88(FP), R11
 	TESTL      R11, R11
-	JZ         skip200
+	JZ         skip216
 	VMOVUPD    (R9), Y1
 	VMASKMOVPD 32(R9), Y0, Y2
 	VMOVUPD    (R9)(BX*1), Y3
@@ -3819,16 +3995,16 @@ loop199:
 	VMOVUPD    (R10), Y7
 	VMASKMOVPD 32(R10), Y0, Y8
 
-skip200:
+skip216:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip201
+	JL   skip217
 
-loop202:
+loop218:
 	VMOVUPD      (R11), Y9
 	VMASKMOVPD   32(R11), Y0, Y10
 	VBROADCASTSD (R9), Y11
@@ -3847,9 +4023,9 @@ loop202:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop202
+	JGE          loop218
 
-skip201:
+skip217:
 	ADDQ       $0x01, R12
 	MOVQ       AX, R9
 	LEAQ       (R9)(BX*2), R10
@@ -3871,20 +4047,20 @@ skip201:
 	ADDQ       BX, AX
 	ADDQ       SI, CX
 	SUBQ       $0x01, DX
-	JGE        loop199
+	JGE        loop215
 
-skip198:
+skip214:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip197:
+skip213:
 	CMPQ R9, $0x16
-	JGE  skip203
+	JGE  skip219
 	SUBQ $0x01, DX
-	JL   skip204
+	JL   skip220
 
-loop205:
+loop221:
 	MOVQ       AX, R9
 	LEAQ       (R9)(BX*2), R10
 	ADDQ       BX, R10
@@ -3900,7 +4076,7 @@ loop205:
 	VXORPD     Y10, Y10, Y10
 	MOVBLZX    accumulate+88(FP), R11
 	TESTL      R11, R11
-	JZ         skip206
+	JZ         skip222
 	VMOVUPD    (R9), Y1
 	VMASKMOVPD 32(R9), Y0, Y2
 	VMOVUPD    (R9)(BX*1), Y3
@@ -3912,16 +4088,16 @@ loop205:
 	VMOVUPD    (R10)(BX*1), Y9
 	VMASKMOVPD 32(R10)(BX*1), Y0, Y10
 
-skip206:
+skip222:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip207
+	JL   skip223
 
-loop208:
+loop224:
 	VMOVUPD      (R11), Y11
 	VMASKMOVPD   32(R11), Y0, Y12
 	VBROADCASTSD (R9), Y13
@@ -3943,9 +4119,9 @@ loop208:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop208
+	JGE          loop224
 
-skip207:
+skip223:
 	ADDQ       $0x01, R12
 	MOVQ       AX, R9
 	LEAQ       (R9)(BX*2), R10
@@ -3971,18 +4147,18 @@ skip207:
 	ADDQ       BX, AX
 	ADDQ       SI, CX
 	SUBQ       $0x01, DX
-	JGE        loop205
+	JGE        loop221
 
-skip204:
+skip220:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip203:
+skip219:
 	SUBQ $0x01, DX
-	JL   skip209
+	JL   skip225
 
-loop210:
+loop226:
 	MOVQ       AX, R9
 	LEAQ       (R9)(BX*2), R10
 	ADDQ       BX, R10
@@ -4000,7 +4176,7 @@ loop210:
 	VXORPD     Y12, Y12, Y12
 	MOVBLZX    accumulate+88(FP), R11
 	TESTL      R11, R11
-	JZ         skip211
+	JZ         skip227
 	VMOVUPD    (R9), Y1
 	VMASKMOVPD 32(R9), Y0, Y2
 	VMOVUPD    (R9)(BX*1), Y3
@@ -4014,16 +4190,16 @@ loop210:
 	VMOVUPD    (R10)(BX*2), Y11
 	VMASKMOVPD 32(R10)(BX*2), Y0, Y12
 
-skip211:
+skip227:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip212
+	JL   skip228
 
-loop213:
+loop229:
 	VMOVUPD      (R11), Y13
 	VMASKMOVPD   32(R11), Y0, Y14
 	VBROADCASTSD (R9), Y15
@@ -4048,9 +4224,9 @@ loop213:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop213
+	JGE          loop229
 
-skip212:
+skip228:
 	ADDQ       $0x01, R12
 	MOVQ       AX, R9
 	LEAQ       (R9)(BX*2), R10
@@ -4080,9 +4256,9 @@ skip212:
 	ADDQ       BX, AX
 	ADDQ       SI, CX
 	SUBQ       $0x01, DX
-	JGE        loop210
+	JGE        loop226
 
-skip209:
+skip225:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
@@ -4096,60 +4272,60 @@ TEXT ·mapAVX512(SB), NOSPLIT, $256-104
 	MOVQ         $0x00000040, DX
 	MOVQ         a_len+40(FP), BX
 	CMPQ         BX, $0x01
-	JNE          skip214
+	JNE          skip230
 	VBROADCASTSD (CX), Z0
 	LEAQ         (AX), CX
 	VMOVUPD      Z0, (CX)
 	XORQ         DX, DX
 
-skip214:
+skip230:
 	MOVQ         b_base+56(FP), BX
 	MOVQ         $0x00000040, SI
 	MOVQ         b_len+64(FP), DI
 	CMPQ         DI, $0x01
-	JNE          skip215
+	JNE          skip231
 	VBROADCASTSD (BX), Z0
 	LEAQ         64(AX), BX
 	VMOVUPD      Z0, (BX)
 	XORQ         SI, SI
 
-skip215:
+skip231:
 	MOVQ         c_base+80(FP), DI
 	MOVQ         $0x00000040, R8
 	MOVQ         c_len+88(FP), R9
 	CMPQ         R9, $0x01
-	JNE          skip216
+	JNE          skip232
 	VBROADCASTSD (DI), Z0
 	LEAQ         128(AX), DI
 	VMOVUPD      Z0, (DI)
 	XORQ         R8, R8
 
-skip216:
+skip232:
 	MOVQ dst_base+8(FP), AX
 	MOVQ dst_len+16(FP), R9
 	MOVQ code+0(FP), R10
 	CMPQ R10, $0x0d
-	JGE  skip217
+	JGE  skip233
 	CMPQ R10, $0x06
-	JGE  skip218
+	JGE  skip234
 	CMPQ R10, $0x03
-	JGE  skip219
+	JGE  skip235
 	CMPQ R10, $0x01
-	JGE  skip220
+	JGE  skip236
 	SUBQ $0x08, R9
-	JL   skip221
+	JL   skip237
 
-loop222:
+loop238:
 	VMOVUPD (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPD Z0, (AX)
 	ADDQ    $0x40, AX
 	SUBQ    $0x08, R9
-	JGE     loop222
+	JGE     loop238
 
-skip221:
+skip237:
 	ADDQ      $0x08, R9
-	JZ        skip223
+	JZ        skip239
 	MOVQ      $-1, BX
 	BZHIQ     R9, BX, BX
 	KMOVW     BX, K1
@@ -4158,17 +4334,17 @@ skip221:
 	VMOVUPD   Z0, K1, (AX)
 	ADDQ      $0x40, AX
 
-skip223:
+skip239:
 	VZEROUPPER
 	RET
 
-skip220:
+skip236:
 	CMPQ R10, $0x02
-	JGE  skip224
+	JGE  skip240
 	SUBQ $0x08, R9
-	JL   skip225
+	JL   skip241
 
-loop226:
+loop242:
 	VMOVUPD      (CX), Z0
 	ADDQ         DX, CX
 	VBROADCASTSD x8000000000000000<>+0(SB), Z1
@@ -4176,11 +4352,11 @@ loop226:
 	VMOVUPD      Z0, (AX)
 	ADDQ         $0x40, AX
 	SUBQ         $0x08, R9
-	JGE          loop226
+	JGE          loop242
 
-skip225:
+skip241:
 	ADDQ         $0x08, R9
-	JZ           skip227
+	JZ           skip243
 	MOVQ         $-1, BX
 	BZHIQ        R9, BX, BX
 	KMOVW        BX, K1
@@ -4191,15 +4367,15 @@ skip225:
 	VMOVUPD      Z0, K1, (AX)
 	ADDQ         $0x40, AX
 
-skip227:
+skip243:
 	VZEROUPPER
 	RET
 
-skip224:
+skip240:
 	SUBQ $0x08, R9
-	JL   skip228
+	JL   skip244
 
-loop229:
+loop245:
 	VMOVUPD      (CX), Z0
 	ADDQ         DX, CX
 	VBROADCASTSD x7fffffffffffffff<>+0(SB), Z1
@@ -4207,11 +4383,11 @@ loop229:
 	VMOVUPD      Z0, (AX)
 	ADDQ         $0x40, AX
 	SUBQ         $0x08, R9
-	JGE          loop229
+	JGE          loop245
 
-skip228:
+skip244:
 	ADDQ         $0x08, R9
-	JZ           skip230
+	JZ           skip246
 	MOVQ         $-1, BX
 	BZHIQ        R9, BX, BX
 	KMOVW        BX, K1
@@ -4222,17 +4398,17 @@ skip228:
 	VMOVUPD      Z0, K1, (AX)
 	ADDQ         $0x40, AX
 
-skip230:
+skip246:
 	VZEROUPPER
 	RET
 
-skip219:
+skip235:
 	CMPQ R10, $0x04
-	JGE  skip231
+	JGE  skip247
 	SUBQ $0x08, R9
-	JL   skip232
+	JL   skip248
 
-loop233:
+loop249:
 	VMOVUPD      (CX), Z0
 	ADDQ         DX, CX
 	VBROADCASTSD x7fffffffffffffff<>+0(SB), Z3
@@ -4247,11 +4423,11 @@ loop233:
 	VMOVUPD      Z1, (AX)
 	ADDQ         $0x40, AX
 	SUBQ         $0x08, R9
-	JGE          loop233
+	JGE          loop249
 
-skip232:
+skip248:
 	ADDQ         $0x08, R9
-	JZ           skip234
+	JZ           skip250
 	MOVQ         $-1, BX
 	BZHIQ        R9, BX, BX
 	KMOVW        BX, K1
@@ -4269,28 +4445,28 @@ skip232:
 	VMOVUPD      Z2, K1, (AX)
 	ADDQ         $0x40, AX
 
-skip234:
+skip250:
 	VZEROUPPER
 	RET
 
-skip231:
+skip247:
 	CMPQ R10, $0x05
-	JGE  skip235
+	JGE  skip251
 	SUBQ $0x08, R9
-	JL   skip236
+	JL   skip252
 
-loop237:
+loop253:
 	VMOVUPD (CX), Z0
 	ADDQ    DX, CX
 	VMULPD  Z0, Z0, Z0
 	VMOVUPD Z0, (AX)
 	ADDQ    $0x40, AX
 	SUBQ    $0x08, R9
-	JGE     loop237
+	JGE     loop253
 
-skip236:
+skip252:
 	ADDQ      $0x08, R9
-	JZ        skip238
+	JZ        skip254
 	MOVQ      $-1, BX
 	BZHIQ     R9, BX, BX
 	KMOVW     BX, K1
@@ -4300,26 +4476,26 @@ skip236:
 	VMOVUPD   Z0, K1, (AX)
 	ADDQ      $0x40, AX
 
-skip238:
+skip254:
 	VZEROUPPER
 	RET
 
-skip235:
+skip251:
 	SUBQ $0x08, R9
-	JL   skip239
+	JL   skip255
 
-loop240:
+loop256:
 	VMOVUPD (CX), Z0
 	ADDQ    DX, CX
 	VSQRTPD Z0, Z0
 	VMOVUPD Z0, (AX)
 	ADDQ    $0x40, AX
 	SUBQ    $0x08, R9
-	JGE     loop240
+	JGE     loop256
 
-skip239:
+skip255:
 	ADDQ      $0x08, R9
-	JZ        skip241
+	JZ        skip257
 	MOVQ      $-1, BX
 	BZHIQ     R9, BX, BX
 	KMOVW     BX, K1
@@ -4329,19 +4505,19 @@ skip239:
 	VMOVUPD   Z0, K1, (AX)
 	ADDQ      $0x40, AX
 
-skip241:
+skip257:
 	VZEROUPPER
 	RET
 
-skip218:
+skip234:
 	CMPQ R10, $0x09
-	JGE  skip242
+	JGE  skip258
 	CMPQ R10, $0x07
-	JGE  skip243
+	JGE  skip259
 	SUBQ $0x08, R9
-	JL   skip244
+	JL   skip260
 
-loop245:
+loop261:
 	VMOVUPD      (CX), Z0
 	ADDQ         DX, CX
 	VBROADCASTSD x4086300000000000<>+0(SB), Z1
@@ -4396,11 +4572,11 @@ loop245:
 	VMOVUPD      Z0, (AX)
 	ADDQ         $0x40, AX
 	SUBQ         $0x08, R9
-	JGE          loop245
+	JGE          loop261
 
-skip244:
+skip260:
 	ADDQ         $0x08, R9
-	JZ           skip246
+	JZ           skip262
 	MOVQ         $-1, BX
 	BZHIQ        R9, BX, BX
 	KMOVW        BX, K1
@@ -4458,17 +4634,17 @@ skip244:
 	VMOVUPD      Z0, K1, (AX)
 	ADDQ         $0x40, AX
 
-skip246:
+skip262:
 	VZEROUPPER
 	RET
 
-skip243:
+skip259:
 	CMPQ R10, $0x08
-	JGE  skip247
+	JGE  skip263
 	SUBQ $0x08, R9
-	JL   skip248
+	JL   skip264
 
-loop249:
+loop265:
 	VMOVUPD      (CX), Z0
 	ADDQ         DX, CX
 	VBROADCASTSD x4350000000000000<>+0(SB), Z11
@@ -4542,11 +4718,11 @@ loop249:
 	VMOVUPD      Z5, (AX)
 	ADDQ         $0x40, AX
 	SUBQ         $0x08, R9
-	JGE          loop249
+	JGE          loop265
 
-skip248:
+skip264:
 	ADDQ         $0x08, R9
-	JZ           skip250
+	JZ           skip266
 	MOVQ         $-1, BX
 	BZHIQ        R9, BX, BX
 	KMOVW        BX, K1
@@ -4623,15 +4799,15 @@ skip248:
 	VMOVUPD      Z10, K1, (AX)
 	ADDQ         $0x40, AX
 
-skip250:
+skip266:
 	VZEROUPPER
 	RET
 
-skip247:
+skip263:
 	SUBQ $0x08, R9
-	JL   skip251
+	JL   skip267
 
-loop252:
+loop268:
 	VMOVUPD      (CX), Z0
 	ADDQ         DX, CX
 	VBROADCASTSD x3ff0000000000000<>+0(SB), Z13
@@ -4717,11 +4893,11 @@ loop252:
 	VMOVUPD      Z6, (AX)
 	ADDQ         $0x40, AX
 	SUBQ         $0x08, R9
-	JGE          loop252
+	JGE          loop268
 
-skip251:
+skip267:
 	ADDQ         $0x08, R9
-	JZ           skip253
+	JZ           skip269
 	MOVQ         $-1, BX
 	BZHIQ        R9, BX, BX
 	KMOVW        BX, K1
@@ -4810,19 +4986,19 @@ skip251:
 	VMOVUPD      Z12, K1, (AX)
 	ADDQ         $0x40, AX
 
-skip253:
+skip269:
 	VZEROUPPER
 	RET
 
-skip242:
+skip258:
 	CMPQ R10, $0x0b
-	JGE  skip254
+	JGE  skip270
 	CMPQ R10, $0x0a
-	JGE  skip255
+	JGE  skip271
 	SUBQ $0x08, R9
-	JL   skip256
+	JL   skip272
 
-loop257:
+loop273:
 	VMOVUPD      (CX), Z0
 	ADDQ         DX, CX
 	VBROADCASTSD x3fe45f306dc9c883<>+0(SB), Z5
@@ -4894,11 +5070,11 @@ loop257:
 	VMOVUPD      Z2, (AX)
 	ADDQ         $0x40, AX
 	SUBQ         $0x08, R9
-	JGE          loop257
+	JGE          loop273
 
-skip256:
+skip272:
 	ADDQ         $0x08, R9
-	JZ           skip258
+	JZ           skip274
 	MOVQ         $-1, BX
 	BZHIQ        R9, BX, BX
 	KMOVW        BX, K1
@@ -4973,15 +5149,15 @@ skip256:
 	VMOVUPD      Z4, K1, (AX)
 	ADDQ         $0x40, AX
 
-skip258:
+skip274:
 	VZEROUPPER
 	RET
 
-skip255:
+skip271:
 	SUBQ $0x08, R9
-	JL   skip259
+	JL   skip275
 
-loop260:
+loop276:
 	VMOVUPD      (CX), Z0
 	ADDQ         DX, CX
 	VBROADCASTSD x3fe45f306dc9c883<>+0(SB), Z3
@@ -5052,11 +5228,11 @@ loop260:
 	VMOVUPD      Z0, (AX)
 	ADDQ         $0x40, AX
 	SUBQ         $0x08, R9
-	JGE          loop260
+	JGE          loop276
 
-skip259:
+skip275:
 	ADDQ         $0x08, R9
-	JZ           skip261
+	JZ           skip277
 	MOVQ         $-1, BX
 	BZHIQ        R9, BX, BX
 	KMOVW        BX, K1
@@ -5130,17 +5306,17 @@ skip259:
 	VMOVUPD      Z0, K1, (AX)
 	ADDQ         $0x40, AX
 
-skip261:
+skip277:
 	VZEROUPPER
 	RET
 
-skip254:
+skip270:
 	CMPQ R10, $0x0c
-	JGE  skip262
+	JGE  skip278
 	SUBQ $0x08, R9
-	JL   skip263
+	JL   skip279
 
-loop264:
+loop280:
 	VMOVUPD      (CX), Z0
 	ADDQ         DX, CX
 	VBROADCASTSD x7fffffffffffffff<>+0(SB), Z1
@@ -5201,11 +5377,11 @@ loop264:
 	VMOVUPD      Z0, (AX)
 	ADDQ         $0x40, AX
 	SUBQ         $0x08, R9
-	JGE          loop264
+	JGE          loop280
 
-skip263:
+skip279:
 	ADDQ         $0x08, R9
-	JZ           skip265
+	JZ           skip281
 	MOVQ         $-1, BX
 	BZHIQ        R9, BX, BX
 	KMOVW        BX, K1
@@ -5269,15 +5445,15 @@ skip263:
 	VMOVUPD      Z0, K1, (AX)
 	ADDQ         $0x40, AX
 
-skip265:
+skip281:
 	VZEROUPPER
 	RET
 
-skip262:
+skip278:
 	SUBQ $0x08, R9
-	JL   skip266
+	JL   skip282
 
-loop267:
+loop283:
 	VMOVUPD      (CX), Z0
 	ADDQ         DX, CX
 	VBROADCASTSD x7fffffffffffffff<>+0(SB), Z3
@@ -5343,11 +5519,11 @@ loop267:
 	VMOVUPD      Z0, (AX)
 	ADDQ         $0x40, AX
 	SUBQ         $0x08, R9
-	JGE          loop267
+	JGE          loop283
 
-skip266:
+skip282:
 	ADDQ         $0x08, R9
-	JZ           skip268
+	JZ           skip284
 	MOVQ         $-1, BX
 	BZHIQ        R9, BX, BX
 	KMOVW        BX, K1
@@ -5416,21 +5592,21 @@ skip266:
 	VMOVUPD      Z0, K1, (AX)
 	ADDQ         $0x40, AX
 
-skip268:
+skip284:
 	VZEROUPPER
 	RET
 
-skip217:
+skip233:
 	CMPQ R10, $0x13
-	JGE  skip269
+	JGE  skip285
 	CMPQ R10, $0x10
-	JGE  skip270
+	JGE  skip286
 	CMPQ R10, $0x0e
-	JGE  skip271
+	JGE  skip287
 	SUBQ $0x08, R9
-	JL   skip272
+	JL   skip288
 
-loop273:
+loop289:
 	VMOVUPD      (CX), Z0
 	ADDQ         DX, CX
 	VBROADCASTSD x7fffffffffffffff<>+0(SB), Z13
@@ -5572,11 +5748,11 @@ loop273:
 	VMOVUPD      Z0, (AX)
 	ADDQ         $0x40, AX
 	SUBQ         $0x08, R9
-	JGE          loop273
+	JGE          loop289
 
-skip272:
+skip288:
 	ADDQ         $0x08, R9
-	JZ           skip274
+	JZ           skip290
 	MOVQ         $-1, BX
 	BZHIQ        R9, BX, BX
 	KMOVW        BX, K1
@@ -5721,17 +5897,17 @@ skip272:
 	VMOVUPD      Z0, K1, (AX)
 	ADDQ         $0x40, AX
 
-skip274:
+skip290:
 	VZEROUPPER
 	RET
 
-skip271:
+skip287:
 	CMPQ R10, $0x0f
-	JGE  skip275
+	JGE  skip291
 	SUBQ $0x08, R9
-	JL   skip276
+	JL   skip292
 
-loop277:
+loop293:
 	VMOVUPD (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPD (BX), Z1
@@ -5740,11 +5916,11 @@ loop277:
 	VMOVUPD Z0, (AX)
 	ADDQ    $0x40, AX
 	SUBQ    $0x08, R9
-	JGE     loop277
+	JGE     loop293
 
-skip276:
+skip292:
 	ADDQ      $0x08, R9
-	JZ        skip278
+	JZ        skip294
 	MOVQ      $-1, DI
 	BZHIQ     R9, DI, DI
 	KMOVW     DI, K1
@@ -5756,15 +5932,15 @@ skip276:
 	VMOVUPD   Z0, K1, (AX)
 	ADDQ      $0x40, AX
 
-skip278:
+skip294:
 	VZEROUPPER
 	RET
 
-skip275:
+skip291:
 	SUBQ $0x08, R9
-	JL   skip279
+	JL   skip295
 
-loop280:
+loop296:
 	VMOVUPD (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPD (BX), Z1
@@ -5773,11 +5949,11 @@ loop280:
 	VMOVUPD Z0, (AX)
 	ADDQ    $0x40, AX
 	SUBQ    $0x08, R9
-	JGE     loop280
+	JGE     loop296
 
-skip279:
+skip295:
 	ADDQ      $0x08, R9
-	JZ        skip281
+	JZ        skip297
 	MOVQ      $-1, DI
 	BZHIQ     R9, DI, DI
 	KMOVW     DI, K1
@@ -5789,17 +5965,17 @@ skip279:
 	VMOVUPD   Z0, K1, (AX)
 	ADDQ      $0x40, AX
 
-skip281:
+skip297:
 	VZEROUPPER
 	RET
 
-skip270:
+skip286:
 	CMPQ R10, $0x11
-	JGE  skip282
+	JGE  skip298
 	SUBQ $0x08, R9
-	JL   skip283
+	JL   skip299
 
-loop284:
+loop300:
 	VMOVUPD (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPD (BX), Z1
@@ -5808,11 +5984,11 @@ loop284:
 	VMOVUPD Z0, (AX)
 	ADDQ    $0x40, AX
 	SUBQ    $0x08, R9
-	JGE     loop284
+	JGE     loop300
 
-skip283:
+skip299:
 	ADDQ      $0x08, R9
-	JZ        skip285
+	JZ        skip301
 	MOVQ      $-1, DI
 	BZHIQ     R9, DI, DI
 	KMOVW     DI, K1
@@ -5824,17 +6000,17 @@ skip283:
 	VMOVUPD   Z0, K1, (AX)
 	ADDQ      $0x40, AX
 
-skip285:
+skip301:
 	VZEROUPPER
 	RET
 
-skip282:
+skip298:
 	CMPQ R10, $0x12
-	JGE  skip286
+	JGE  skip302
 	SUBQ $0x08, R9
-	JL   skip287
+	JL   skip303
 
-loop288:
+loop304:
 	VMOVUPD (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPD (BX), Z1
@@ -5843,11 +6019,11 @@ loop288:
 	VMOVUPD Z0, (AX)
 	ADDQ    $0x40, AX
 	SUBQ    $0x08, R9
-	JGE     loop288
+	JGE     loop304
 
-skip287:
+skip303:
 	ADDQ      $0x08, R9
-	JZ        skip289
+	JZ        skip305
 	MOVQ      $-1, DI
 	BZHIQ     R9, DI, DI
 	KMOVW     DI, K1
@@ -5859,15 +6035,15 @@ skip287:
 	VMOVUPD   Z0, K1, (AX)
 	ADDQ      $0x40, AX
 
-skip289:
+skip305:
 	VZEROUPPER
 	RET
 
-skip286:
+skip302:
 	SUBQ $0x08, R9
-	JL   skip290
+	JL   skip306
 
-loop291:
+loop307:
 	VMOVUPD      (CX), Z0
 	ADDQ         DX, CX
 	VMOVUPD      (BX), Z5
@@ -6011,11 +6187,11 @@ loop291:
 	VMOVUPD      Z0, (AX)
 	ADDQ         $0x40, AX
 	SUBQ         $0x08, R9
-	JGE          loop291
+	JGE          loop307
 
-skip290:
+skip306:
 	ADDQ         $0x08, R9
-	JZ           skip292
+	JZ           skip308
 	MOVQ         $-1, DI
 	BZHIQ        R9, DI, DI
 	KMOVW        DI, K1
@@ -6162,19 +6338,19 @@ skip290:
 	VMOVUPD      Z0, K1, (AX)
 	ADDQ         $0x40, AX
 
-skip292:
+skip308:
 	VZEROUPPER
 	RET
 
-skip269:
+skip285:
 	CMPQ R10, $0x16
-	JGE  skip293
+	JGE  skip309
 	CMPQ R10, $0x14
-	JGE  skip294
+	JGE  skip310
 	SUBQ $0x08, R9
-	JL   skip295
+	JL   skip311
 
-loop296:
+loop312:
 	VMOVUPD      (CX), Z0
 	ADDQ         DX, CX
 	VMOVUPD      (BX), Z3
@@ -6188,11 +6364,11 @@ loop296:
 	VMOVUPD      Z1, (AX)
 	ADDQ         $0x40, AX
 	SUBQ         $0x08, R9
-	JGE          loop296
+	JGE          loop312
 
-skip295:
+skip311:
 	ADDQ         $0x08, R9
-	JZ           skip297
+	JZ           skip313
 	MOVQ         $-1, DI
 	BZHIQ        R9, DI, DI
 	KMOVW        DI, K1
@@ -6209,17 +6385,17 @@ skip295:
 	VMOVUPD      Z2, K1, (AX)
 	ADDQ         $0x40, AX
 
-skip297:
+skip313:
 	VZEROUPPER
 	RET
 
-skip294:
+skip310:
 	CMPQ R10, $0x15
-	JGE  skip298
+	JGE  skip314
 	SUBQ $0x08, R9
-	JL   skip299
+	JL   skip315
 
-loop300:
+loop316:
 	VMOVUPD (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPD (BX), Z1
@@ -6230,11 +6406,11 @@ loop300:
 	VMOVUPD Z0, (AX)
 	ADDQ    $0x40, AX
 	SUBQ    $0x08, R9
-	JGE     loop300
+	JGE     loop316
 
-skip299:
+skip315:
 	ADDQ      $0x08, R9
-	JZ        skip301
+	JZ        skip317
 	MOVQ      $-1, DI
 	BZHIQ     R9, DI, DI
 	KMOVW     DI, K1
@@ -6248,15 +6424,15 @@ skip299:
 	VMOVUPD   Z0, K1, (AX)
 	ADDQ      $0x40, AX
 
-skip301:
+skip317:
 	VZEROUPPER
 	RET
 
-skip298:
+skip314:
 	SUBQ $0x08, R9
-	JL   skip302
+	JL   skip318
 
-loop303:
+loop319:
 	VMOVUPD      (CX), Z0
 	ADDQ         DX, CX
 	VMOVUPD      (BX), Z1
@@ -6267,11 +6443,11 @@ loop303:
 	VMOVUPD      Z0, (AX)
 	ADDQ         $0x40, AX
 	SUBQ         $0x08, R9
-	JGE          loop303
+	JGE          loop319
 
-skip302:
+skip318:
 	ADDQ         $0x08, R9
-	JZ           skip304
+	JZ           skip320
 	MOVQ         $-1, DI
 	BZHIQ        R9, DI, DI
 	KMOVW        DI, K1
@@ -6285,19 +6461,19 @@ skip302:
 	VMOVUPD      Z0, K1, (AX)
 	ADDQ         $0x40, AX
 
-skip304:
+skip320:
 	VZEROUPPER
 	RET
 
-skip293:
+skip309:
 	CMPQ R10, $0x18
-	JGE  skip305
+	JGE  skip321
 	CMPQ R10, $0x17
-	JGE  skip306
+	JGE  skip322
 	SUBQ $0x08, R9
-	JL   skip307
+	JL   skip323
 
-loop308:
+loop324:
 	VMOVUPD      (CX), Z0
 	ADDQ         DX, CX
 	VMOVUPD      (BX), Z1
@@ -6308,11 +6484,11 @@ loop308:
 	VMOVUPD      Z0, (AX)
 	ADDQ         $0x40, AX
 	SUBQ         $0x08, R9
-	JGE          loop308
+	JGE          loop324
 
-skip307:
+skip323:
 	ADDQ         $0x08, R9
-	JZ           skip309
+	JZ           skip325
 	MOVQ         $-1, DI
 	BZHIQ        R9, DI, DI
 	KMOVW        DI, K1
@@ -6326,15 +6502,15 @@ skip307:
 	VMOVUPD      Z0, K1, (AX)
 	ADDQ         $0x40, AX
 
-skip309:
+skip325:
 	VZEROUPPER
 	RET
 
-skip306:
+skip322:
 	SUBQ $0x08, R9
-	JL   skip310
+	JL   skip326
 
-loop311:
+loop327:
 	VMOVUPD   (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPD   (BX), Z1
@@ -6346,11 +6522,11 @@ loop311:
 	VMOVUPD   Z0, (AX)
 	ADDQ      $0x40, AX
 	SUBQ      $0x08, R9
-	JGE       loop311
+	JGE       loop327
 
-skip310:
+skip326:
 	ADDQ      $0x08, R9
-	JZ        skip312
+	JZ        skip328
 	MOVQ      $-1, DI
 	BZHIQ     R9, DI, DI
 	KMOVW     DI, K1
@@ -6365,17 +6541,17 @@ skip310:
 	VMOVUPD   Z0, K1, (AX)
 	ADDQ      $0x40, AX
 
-skip312:
+skip328:
 	VZEROUPPER
 	RET
 
-skip305:
+skip321:
 	CMPQ R10, $0x19
-	JGE  skip313
+	JGE  skip329
 	SUBQ $0x08, R9
-	JL   skip314
+	JL   skip330
 
-loop315:
+loop331:
 	VMOVUPD   (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPD   (BX), Z1
@@ -6387,11 +6563,11 @@ loop315:
 	VMOVUPD   Z0, (AX)
 	ADDQ      $0x40, AX
 	SUBQ      $0x08, R9
-	JGE       loop315
+	JGE       loop331
 
-skip314:
+skip330:
 	ADDQ      $0x08, R9
-	JZ        skip316
+	JZ        skip332
 	MOVQ      $-1, DI
 	BZHIQ     R9, DI, DI
 	KMOVW     DI, K1
@@ -6406,15 +6582,15 @@ skip314:
 	VMOVUPD   Z0, K1, (AX)
 	ADDQ      $0x40, AX
 
-skip316:
+skip332:
 	VZEROUPPER
 	RET
 
-skip313:
+skip329:
 	SUBQ $0x08, R9
-	JL   skip317
+	JL   skip333
 
-loop318:
+loop334:
 	VMOVUPD      (CX), Z0
 	ADDQ         DX, CX
 	VMOVUPD      (BX), Z3
@@ -6427,11 +6603,11 @@ loop318:
 	VMOVUPD      Z1, (AX)
 	ADDQ         $0x40, AX
 	SUBQ         $0x08, R9
-	JGE          loop318
+	JGE          loop334
 
-skip317:
+skip333:
 	ADDQ         $0x08, R9
-	JZ           skip319
+	JZ           skip335
 	MOVQ         $-1, R10
 	BZHIQ        R9, R10, R10
 	KMOVW        R10, K1
@@ -6447,7 +6623,7 @@ skip317:
 	VMOVUPD      Z2, K1, (AX)
 	ADDQ         $0x40, AX
 
-skip319:
+skip335:
 	VZEROUPPER
 	RET
 
@@ -6461,9 +6637,9 @@ TEXT ·sumAVX512(SB), NOSPLIT, $0-32
 	MOVQ   a_len+8(FP), AX
 	MOVQ   a_base+0(FP), CX
 	SUBQ   $0x20, AX
-	JL     skip320
+	JL     skip336
 
-loop321:
+loop337:
 	VMOVUPD (CX), Z4
 	VADDPD  Z4, Z0, Z0
 	VMOVUPD 64(CX), Z4
@@ -6474,43 +6650,43 @@ loop321:
 	VADDPD  Z4, Z3, Z3
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, AX
-	JGE     loop321
+	JGE     loop337
 
-skip320:
+skip336:
 	ADDQ $0x20, AX
 	SUBQ $0x08, AX
-	JL   skip322
+	JL   skip338
 
-loop323:
+loop339:
 	VMOVUPD (CX), Z4
 	VADDPD  Z4, Z0, Z0
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, AX
-	JGE     loop323
+	JGE     loop339
 
-skip322:
+skip338:
 	ADDQ    $0x08, AX
 	TESTQ   $0x00000004, AX
-	JZ      skip324
+	JZ      skip340
 	VMOVUPD (CX), Y5
 	VADDPD  Z5, Z0, Z0
 	ADDQ    $0x00000020, CX
 
-skip324:
+skip340:
 	TESTQ   $0x00000002, AX
-	JZ      skip325
+	JZ      skip341
 	VMOVUPD (CX), X6
 	VADDPD  Z6, Z0, Z0
 	ADDQ    $0x00000010, CX
 
-skip325:
+skip341:
 	TESTQ  $0x00000001, AX
-	JZ     skip326
+	JZ     skip342
 	VMOVSD (CX), X6
 	VADDPD Z6, Z0, Z0
 	ADDQ   $0x00000008, CX
 
-skip326:
+skip342:
 	VADDPD     Z1, Z0, Z0
 	VADDPD     Z3, Z2, Z1
 	VADDPD     Z1, Z0, Z0
@@ -6535,9 +6711,9 @@ TEXT ·dotAVX512(SB), NOSPLIT, $0-56
 	MOVQ   a_base+0(FP), CX
 	MOVQ   b_base+24(FP), DX
 	SUBQ   $0x20, AX
-	JL     skip327
+	JL     skip343
 
-loop328:
+loop344:
 	VMOVUPD     (CX), Z4
 	VMOVUPD     (DX), Z5
 	VFMADD231PD Z4, Z5, Z0
@@ -6553,51 +6729,51 @@ loop328:
 	ADDQ        $0x00000100, CX
 	ADDQ        $0x00000100, DX
 	SUBQ        $0x20, AX
-	JGE         loop328
+	JGE         loop344
 
-skip327:
+skip343:
 	ADDQ $0x20, AX
 	SUBQ $0x08, AX
-	JL   skip329
+	JL   skip345
 
-loop330:
+loop346:
 	VMOVUPD     (CX), Z4
 	VMOVUPD     (DX), Z5
 	VFMADD231PD Z4, Z5, Z0
 	ADDQ        $0x00000040, CX
 	ADDQ        $0x00000040, DX
 	SUBQ        $0x08, AX
-	JGE         loop330
+	JGE         loop346
 
-skip329:
+skip345:
 	ADDQ        $0x08, AX
 	TESTQ       $0x00000004, AX
-	JZ          skip331
+	JZ          skip347
 	VMOVUPD     (CX), Y6
 	VMOVUPD     (DX), Y7
 	VFMADD231PD Z6, Z7, Z0
 	ADDQ        $0x00000020, CX
 	ADDQ        $0x00000020, DX
 
-skip331:
+skip347:
 	TESTQ       $0x00000002, AX
-	JZ          skip332
+	JZ          skip348
 	VMOVUPD     (CX), X8
 	VMOVUPD     (DX), X9
 	VFMADD231PD Z8, Z9, Z0
 	ADDQ        $0x00000010, CX
 	ADDQ        $0x00000010, DX
 
-skip332:
+skip348:
 	TESTQ       $0x00000001, AX
-	JZ          skip333
+	JZ          skip349
 	VMOVSD      (CX), X8
 	VMOVSD      (DX), X9
 	VFMADD231PD Z8, Z9, Z0
 	ADDQ        $0x00000008, CX
 	ADDQ        $0x00000008, DX
 
-skip333:
+skip349:
 	VADDPD     Z1, Z0, Z0
 	VADDPD     Z3, Z2, Z1
 	VADDPD     Z1, Z0, Z0
@@ -6623,9 +6799,9 @@ TEXT ·mulSumAVX512(SB), NOSPLIT, $0-80
 	MOVQ   a_base+24(FP), DX
 	MOVQ   b_base+48(FP), BX
 	SUBQ   $0x20, AX
-	JL     skip334
+	JL     skip350
 
-loop335:
+loop351:
 	VMOVUPD (DX), Z4
 	VMOVUPD (BX), Z5
 	VMULPD  Z5, Z4, Z4
@@ -6650,14 +6826,14 @@ loop335:
 	ADDQ    $0x00000100, DX
 	ADDQ    $0x00000100, BX
 	SUBQ    $0x20, AX
-	JGE     loop335
+	JGE     loop351
 
-skip334:
+skip350:
 	ADDQ $0x20, AX
 	SUBQ $0x08, AX
-	JL   skip336
+	JL   skip352
 
-loop337:
+loop353:
 	VMOVUPD (DX), Z4
 	VMOVUPD (BX), Z5
 	VMULPD  Z5, Z4, Z4
@@ -6667,12 +6843,12 @@ loop337:
 	ADDQ    $0x00000040, DX
 	ADDQ    $0x00000040, BX
 	SUBQ    $0x08, AX
-	JGE     loop337
+	JGE     loop353
 
-skip336:
+skip352:
 	ADDQ    $0x08, AX
 	TESTQ   $0x00000004, AX
-	JZ      skip338
+	JZ      skip354
 	VMOVUPD (DX), Y6
 	VMOVUPD (BX), Y7
 	VMULPD  Z7, Z6, Z4
@@ -6682,9 +6858,9 @@ skip336:
 	ADDQ    $0x00000020, DX
 	ADDQ    $0x00000020, BX
 
-skip338:
+skip354:
 	TESTQ   $0x00000002, AX
-	JZ      skip339
+	JZ      skip355
 	VMOVUPD (DX), X8
 	VMOVUPD (BX), X9
 	VMULPD  Z9, Z8, Z4
@@ -6694,9 +6870,9 @@ skip338:
 	ADDQ    $0x00000010, DX
 	ADDQ    $0x00000010, BX
 
-skip339:
+skip355:
 	TESTQ  $0x00000001, AX
-	JZ     skip340
+	JZ     skip356
 	VMOVSD (DX), X8
 	VMOVSD (BX), X9
 	VMULPD Z9, Z8, Z4
@@ -6706,7 +6882,7 @@ skip339:
 	ADDQ   $0x00000008, DX
 	ADDQ   $0x00000008, BX
 
-skip340:
+skip356:
 	VADDPD     Z1, Z0, Z0
 	VADDPD     Z3, Z2, Z1
 	VADDPD     Z1, Z0, Z0
@@ -6731,9 +6907,9 @@ TEXT ·maxAbsAVX512(SB), NOSPLIT, $0-32
 	MOVQ         a_len+8(FP), AX
 	MOVQ         a_base+0(FP), CX
 	SUBQ         $0x20, AX
-	JL           skip341
+	JL           skip357
 
-loop342:
+loop358:
 	VMOVUPD (CX), Z5
 	VANDPD  Z0, Z5, Z5
 	VPMAXSQ Z5, Z1, Z1
@@ -6752,51 +6928,51 @@ loop342:
 	VMOVAPD Z4, Z4
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, AX
-	JGE     loop342
+	JGE     loop358
 
-skip341:
+skip357:
 	ADDQ $0x20, AX
 	SUBQ $0x08, AX
-	JL   skip343
+	JL   skip359
 
-loop344:
+loop360:
 	VMOVUPD (CX), Z5
 	VANDPD  Z0, Z5, Z5
 	VPMAXSQ Z5, Z1, Z1
 	VMOVAPD Z1, Z1
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, AX
-	JGE     loop344
+	JGE     loop360
 
-skip343:
+skip359:
 	ADDQ    $0x08, AX
 	TESTQ   $0x00000004, AX
-	JZ      skip345
+	JZ      skip361
 	VMOVUPD (CX), Y6
 	VANDPD  Z0, Z6, Z5
 	VPMAXSQ Z5, Z1, Z1
 	VMOVAPD Z1, Z1
 	ADDQ    $0x00000020, CX
 
-skip345:
+skip361:
 	TESTQ   $0x00000002, AX
-	JZ      skip346
+	JZ      skip362
 	VMOVUPD (CX), X7
 	VANDPD  Z0, Z7, Z5
 	VPMAXSQ Z5, Z1, Z1
 	VMOVAPD Z1, Z1
 	ADDQ    $0x00000010, CX
 
-skip346:
+skip362:
 	TESTQ   $0x00000001, AX
-	JZ      skip347
+	JZ      skip363
 	VMOVSD  (CX), X7
 	VANDPD  Z0, Z7, Z0
 	VPMAXSQ Z0, Z1, Z0
 	VMOVAPD Z0, Z1
 	ADDQ    $0x00000008, CX
 
-skip347:
+skip363:
 	VPMAXSQ    Z2, Z1, Z0
 	VPMAXSQ    Z4, Z3, Z1
 	VPMAXSQ    Z1, Z0, Z0
@@ -6818,9 +6994,9 @@ TEXT ·axpyAVX512(SB), NOSPLIT, $0-56
 	MOVQ         dst_base+0(FP), CX
 	MOVQ         a_base+32(FP), DX
 	SUBQ         $0x20, AX
-	JL           skip348
+	JL           skip364
 
-loop349:
+loop365:
 	VMOVUPD     (CX), Z1
 	VMOVUPD     (DX), Z2
 	VFMADD231PD Z0, Z2, Z1
@@ -6840,14 +7016,14 @@ loop349:
 	ADDQ        $0x00000100, CX
 	ADDQ        $0x00000100, DX
 	SUBQ        $0x20, AX
-	JGE         loop349
+	JGE         loop365
 
-skip348:
+skip364:
 	ADDQ $0x20, AX
 	SUBQ $0x08, AX
-	JL   skip350
+	JL   skip366
 
-loop351:
+loop367:
 	VMOVUPD     (CX), Z1
 	VMOVUPD     (DX), Z2
 	VFMADD231PD Z0, Z2, Z1
@@ -6855,12 +7031,12 @@ loop351:
 	ADDQ        $0x00000040, CX
 	ADDQ        $0x00000040, DX
 	SUBQ        $0x08, AX
-	JGE         loop351
+	JGE         loop367
 
-skip350:
+skip366:
 	ADDQ        $0x08, AX
 	TESTQ       $0x00000004, AX
-	JZ          skip352
+	JZ          skip368
 	VMOVUPD     (CX), Y3
 	VMOVUPD     (DX), Y4
 	VFMADD231PD Z0, Z4, Z3
@@ -6868,9 +7044,9 @@ skip350:
 	ADDQ        $0x00000020, CX
 	ADDQ        $0x00000020, DX
 
-skip352:
+skip368:
 	TESTQ       $0x00000002, AX
-	JZ          skip353
+	JZ          skip369
 	VMOVUPD     (CX), X5
 	VMOVUPD     (DX), X6
 	VFMADD231PD Z0, Z6, Z5
@@ -6878,9 +7054,9 @@ skip352:
 	ADDQ        $0x00000010, CX
 	ADDQ        $0x00000010, DX
 
-skip353:
+skip369:
 	TESTQ       $0x00000001, AX
-	JZ          skip354
+	JZ          skip370
 	VMOVSD      (CX), X6
 	VMOVSD      (DX), X7
 	VFMADD231PD Z0, Z7, Z6
@@ -6888,7 +7064,7 @@ skip353:
 	ADDQ        $0x00000008, CX
 	ADDQ        $0x00000008, DX
 
-skip354:
+skip370:
 	VZEROUPPER
 	RET
 
@@ -6901,9 +7077,9 @@ TEXT ·mulAddAVX512(SB), NOSPLIT, $0-80
 	MOVQ         a_base+32(FP), DX
 	MOVQ         b_base+56(FP), BX
 	SUBQ         $0x20, AX
-	JL           skip355
+	JL           skip371
 
-loop356:
+loop372:
 	VMOVUPD     (CX), Z1
 	VMOVUPD     (DX), Z2
 	VMULPD      Z2, Z0, Z2
@@ -6932,14 +7108,14 @@ loop356:
 	ADDQ        $0x00000100, DX
 	ADDQ        $0x00000100, BX
 	SUBQ        $0x20, AX
-	JGE         loop356
+	JGE         loop372
 
-skip355:
+skip371:
 	ADDQ $0x20, AX
 	SUBQ $0x08, AX
-	JL   skip357
+	JL   skip373
 
-loop358:
+loop374:
 	VMOVUPD     (CX), Z1
 	VMOVUPD     (DX), Z2
 	VMULPD      Z2, Z0, Z2
@@ -6950,12 +7126,12 @@ loop358:
 	ADDQ        $0x00000040, DX
 	ADDQ        $0x00000040, BX
 	SUBQ        $0x08, AX
-	JGE         loop358
+	JGE         loop374
 
-skip357:
+skip373:
 	ADDQ        $0x08, AX
 	TESTQ       $0x00000004, AX
-	JZ          skip359
+	JZ          skip375
 	VMOVUPD     (CX), Y3
 	VMOVUPD     (DX), Y4
 	VMULPD      Z4, Z0, Z1
@@ -6966,9 +7142,9 @@ skip357:
 	ADDQ        $0x00000020, DX
 	ADDQ        $0x00000020, BX
 
-skip359:
+skip375:
 	TESTQ       $0x00000002, AX
-	JZ          skip360
+	JZ          skip376
 	VMOVUPD     (CX), X5
 	VMOVUPD     (DX), X6
 	VMULPD      Z6, Z0, Z1
@@ -6979,9 +7155,9 @@ skip359:
 	ADDQ        $0x00000010, DX
 	ADDQ        $0x00000010, BX
 
-skip360:
+skip376:
 	TESTQ       $0x00000001, AX
-	JZ          skip361
+	JZ          skip377
 	VMOVSD      (CX), X6
 	VMOVSD      (DX), X8
 	VMULPD      Z8, Z0, Z0
@@ -6992,7 +7168,201 @@ skip360:
 	ADDQ        $0x00000008, DX
 	ADDQ        $0x00000008, BX
 
-skip361:
+skip377:
+	VZEROUPPER
+	RET
+
+// func copyRowsAVX512(dst []float64, src []float64, to []int32, from []int32, dstStep int, srcStep int, width int)
+// Requires: AVX, AVX512F
+TEXT ·copyRowsAVX512(SB), NOSPLIT, $0-120
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ to_base+48(FP), DX
+	MOVQ from_base+72(FP), BX
+	MOVQ dstStep+96(FP), SI
+	SHLQ $0x03, SI
+	MOVQ srcStep+104(FP), DI
+	SHLQ $0x03, DI
+	MOVQ to_len+56(FP), R8
+	SUBQ $0x01, R8
+	JL   skip378
+
+loop379:
+	MOVLQSX (DX), R9
+	IMULQ   SI, R9
+	ADDQ    AX, R9
+	ADDQ    $0x04, DX
+	MOVLQSX (BX), R10
+	IMULQ   DI, R10
+	ADDQ    CX, R10
+	ADDQ    $0x04, BX
+	MOVQ    width+112(FP), R11
+	SUBQ    $0x20, R11
+	JL      skip380
+
+loop381:
+	VMOVUPD (R10), Z0
+	VMOVUPD Z0, (R9)
+	VMOVUPD 64(R10), Z0
+	VMOVUPD Z0, 64(R9)
+	VMOVUPD 128(R10), Z0
+	VMOVUPD Z0, 128(R9)
+	VMOVUPD 192(R10), Z0
+	VMOVUPD Z0, 192(R9)
+	ADDQ    $0x00000100, R9
+	ADDQ    $0x00000100, R10
+	SUBQ    $0x20, R11
+	JGE     loop381
+
+skip380:
+	ADDQ $0x20, R11
+	SUBQ $0x08, R11
+	JL   skip382
+
+loop383:
+	VMOVUPD (R10), Z0
+	VMOVUPD Z0, (R9)
+	ADDQ    $0x00000040, R9
+	ADDQ    $0x00000040, R10
+	SUBQ    $0x08, R11
+	JGE     loop383
+
+skip382:
+	ADDQ    $0x08, R11
+	TESTQ   $0x00000004, R11
+	JZ      skip384
+	VMOVUPD (R10), Y0
+	VMOVUPD Y0, (R9)
+	ADDQ    $0x00000020, R9
+	ADDQ    $0x00000020, R10
+
+skip384:
+	TESTQ   $0x00000002, R11
+	JZ      skip385
+	VMOVUPD (R10), X0
+	VMOVUPD X0, (R9)
+	ADDQ    $0x00000010, R9
+	ADDQ    $0x00000010, R10
+
+skip385:
+	TESTQ  $0x00000001, R11
+	JZ     skip386
+	VMOVSD (R10), X0
+	VMOVSD X0, (R9)
+	ADDQ   $0x00000008, R9
+	ADDQ   $0x00000008, R10
+
+skip386:
+	SUBQ $0x01, R8
+	JGE  loop379
+
+skip378:
+	ADDQ $0x01, R8
+	VZEROUPPER
+	RET
+
+// func addRowsAVX512(dst []float64, src []float64, to []int32, from []int32, dstStep int, srcStep int, width int)
+// Requires: AVX, AVX512F
+TEXT ·addRowsAVX512(SB), NOSPLIT, $0-120
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ to_base+48(FP), DX
+	MOVQ from_base+72(FP), BX
+	MOVQ dstStep+96(FP), SI
+	SHLQ $0x03, SI
+	MOVQ srcStep+104(FP), DI
+	SHLQ $0x03, DI
+	MOVQ to_len+56(FP), R8
+	SUBQ $0x01, R8
+	JL   skip387
+
+loop388:
+	MOVLQSX (DX), R9
+	IMULQ   SI, R9
+	ADDQ    AX, R9
+	ADDQ    $0x04, DX
+	MOVLQSX (BX), R10
+	IMULQ   DI, R10
+	ADDQ    CX, R10
+	ADDQ    $0x04, BX
+	MOVQ    width+112(FP), R11
+	SUBQ    $0x20, R11
+	JL      skip389
+
+loop390:
+	VMOVUPD (R9), Z0
+	VMOVUPD (R10), Z1
+	VADDPD  Z1, Z0, Z0
+	VMOVUPD Z0, (R9)
+	VMOVUPD 64(R9), Z0
+	VMOVUPD 64(R10), Z1
+	VADDPD  Z1, Z0, Z0
+	VMOVUPD Z0, 64(R9)
+	VMOVUPD 128(R9), Z0
+	VMOVUPD 128(R10), Z1
+	VADDPD  Z1, Z0, Z0
+	VMOVUPD Z0, 128(R9)
+	VMOVUPD 192(R9), Z0
+	VMOVUPD 192(R10), Z1
+	VADDPD  Z1, Z0, Z0
+	VMOVUPD Z0, 192(R9)
+	ADDQ    $0x00000100, R9
+	ADDQ    $0x00000100, R10
+	SUBQ    $0x20, R11
+	JGE     loop390
+
+skip389:
+	ADDQ $0x20, R11
+	SUBQ $0x08, R11
+	JL   skip391
+
+loop392:
+	VMOVUPD (R9), Z0
+	VMOVUPD (R10), Z1
+	VADDPD  Z1, Z0, Z0
+	VMOVUPD Z0, (R9)
+	ADDQ    $0x00000040, R9
+	ADDQ    $0x00000040, R10
+	SUBQ    $0x08, R11
+	JGE     loop392
+
+skip391:
+	ADDQ    $0x08, R11
+	TESTQ   $0x00000004, R11
+	JZ      skip393
+	VMOVUPD (R9), Y2
+	VMOVUPD (R10), Y3
+	VADDPD  Z3, Z2, Z0
+	VMOVUPD Y0, (R9)
+	ADDQ    $0x00000020, R9
+	ADDQ    $0x00000020, R10
+
+skip393:
+	TESTQ   $0x00000002, R11
+	JZ      skip394
+	VMOVUPD (R9), X4
+	VMOVUPD (R10), X5
+	VADDPD  Z5, Z4, Z0
+	VMOVUPD X0, (R9)
+	ADDQ    $0x00000010, R9
+	ADDQ    $0x00000010, R10
+
+skip394:
+	TESTQ  $0x00000001, R11
+	JZ     skip395
+	VMOVSD (R9), X4
+	VMOVSD (R10), X5
+	VADDPD Z5, Z4, Z0
+	VMOVSD X0, (R9)
+	ADDQ   $0x00000008, R9
+	ADDQ   $0x00000008, R10
+
+skip395:
+	SUBQ $0x01, R8
+	JGE  loop388
+
+skip387:
+	ADDQ $0x01, R8
 	VZEROUPPER
 	RET
 
@@ -7016,36 +7386,36 @@ TEXT ·tilesAVX512(SB), NOSPLIT, $0-89
 	SHLQ  $0x03, R8
 	MOVQ  shape+0(FP), R9
 	CMPQ  R9, $0x1b
-	JGE   skip362
+	JGE   skip396
 	CMPQ  R9, $0x12
-	JGE   skip363
+	JGE   skip397
 	CMPQ  R9, $0x0c
-	JGE   skip364
+	JGE   skip398
 	CMPQ  R9, $0x0a
-	JGE   skip365
+	JGE   skip399
 	SUBQ  $0x01, DX
-	JL    skip366
+	JL    skip400
 
-loop367:
+loop401:
 	MOVQ      AX, R9
 	LEAQ      (R9)(BX*2), R10
 	ADDQ      BX, R10
 	VXORPD    Z0, Z0, Z0
 	MOVBLZX   accumulate+88(FP), R10
 	TESTL     R10, R10
-	JZ        skip368
+	JZ        skip402
 	VMOVUPD.Z (R9), K1, Z0
 
-skip368:
+skip402:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip369
+	JL   skip403
 
-loop370:
+loop404:
 	VMOVUPD.Z    (R11), K1, Z1
 	VBROADCASTSD (R9), Z2
 	VFMADD231PD  Z2, Z1, Z0
@@ -7053,9 +7423,9 @@ loop370:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop370
+	JGE          loop404
 
-skip369:
+skip403:
 	ADDQ    $0x01, R12
 	MOVQ    AX, R9
 	LEAQ    (R9)(BX*2), R10
@@ -7064,20 +7434,20 @@ skip369:
 	ADDQ    BX, AX
 	ADDQ    SI, CX
 	SUBQ    $0x01, DX
-	JGE     loop367
+	JGE     loop401
 
-skip366:
+skip400:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip365:
+skip399:
 	CMPQ R9, $0x0b
-	JGE  skip371
+	JGE  skip405
 	SUBQ $0x01, DX
-	JL   skip372
+	JL   skip406
 
-loop373:
+loop407:
 	MOVQ      AX, R9
 	LEAQ      (R9)(BX*2), R10
 	ADDQ      BX, R10
@@ -7085,20 +7455,20 @@ loop373:
 	VXORPD    Z1, Z1, Z1
 	MOVBLZX   accumulate+88(FP), R10
 	TESTL     R10, R10
-	JZ        skip374
+	JZ        skip408
 	VMOVUPD.Z (R9), K1, Z0
 	VMOVUPD.Z (R9)(BX*1), K1, Z1
 
-skip374:
+skip408:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip375
+	JL   skip409
 
-loop376:
+loop410:
 	VMOVUPD.Z    (R11), K1, Z2
 	VBROADCASTSD (R9), Z3
 	VFMADD231PD  Z3, Z2, Z0
@@ -7108,9 +7478,9 @@ loop376:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop376
+	JGE          loop410
 
-skip375:
+skip409:
 	ADDQ    $0x01, R12
 	MOVQ    AX, R9
 	LEAQ    (R9)(BX*2), R10
@@ -7122,18 +7492,18 @@ skip375:
 	ADDQ    BX, AX
 	ADDQ    SI, CX
 	SUBQ    $0x01, DX
-	JGE     loop373
+	JGE     loop407
 
-skip372:
+skip406:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip371:
+skip405:
 	SUBQ $0x01, DX
-	JL   skip377
+	JL   skip411
 
-loop378:
+loop412:
 	MOVQ      AX, R9
 	LEAQ      (R9)(BX*2), R10
 	ADDQ      BX, R10
@@ -7142,21 +7512,21 @@ loop378:
 	VXORPD    Z2, Z2, Z2
 	MOVBLZX   accumulate+88(FP), R10
 	TESTL     R10, R10
-	JZ        skip379
+	JZ        skip413
 	VMOVUPD.Z (R9), K1, Z0
 	VMOVUPD.Z (R9)(BX*1), K1, Z1
 	VMOVUPD.Z (R9)(BX*2), K1, Z2
 
-skip379:
+skip413:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip380
+	JL   skip414
 
-loop381:
+loop415:
 	VMOVUPD.Z    (R11), K1, Z3
 	VBROADCASTSD (R9), Z4
 	VFMADD231PD  Z4, Z3, Z0
@@ -7168,9 +7538,9 @@ loop381:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop381
+	JGE          loop415
 
-skip380:
+skip414:
 	ADDQ    $0x01, R12
 	MOVQ    AX, R9
 	LEAQ    (R9)(BX*2), R10
@@ -7185,22 +7555,22 @@ skip380:
 	ADDQ    BX, AX
 	ADDQ    SI, CX
 	SUBQ    $0x01, DX
-	JGE     loop378
+	JGE     loop412
 
-skip377:
+skip411:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip364:
+skip398:
 	CMPQ R9, $0x0e
-	JGE  skip382
+	JGE  skip416
 	CMPQ R9, $0x0d
-	JGE  skip383
+	JGE  skip417
 	SUBQ $0x01, DX
-	JL   skip384
+	JL   skip418
 
-loop385:
+loop419:
 	MOVQ      AX, R9
 	LEAQ      (R9)(BX*2), R10
 	ADDQ      BX, R10
@@ -7210,22 +7580,22 @@ loop385:
 	VXORPD    Z3, Z3, Z3
 	MOVBLZX   accumulate+88(FP), R11
 	TESTL     R11, R11
-	JZ        skip386
+	JZ        skip420
 	VMOVUPD.Z (R9), K1, Z0
 	VMOVUPD.Z (R9)(BX*1), K1, Z1
 	VMOVUPD.Z (R9)(BX*2), K1, Z2
 	VMOVUPD.Z (R10), K1, Z3
 
-skip386:
+skip420:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip387
+	JL   skip421
 
-loop388:
+loop422:
 	VMOVUPD.Z    (R11), K1, Z4
 	VBROADCASTSD (R9), Z5
 	VFMADD231PD  Z5, Z4, Z0
@@ -7239,9 +7609,9 @@ loop388:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop388
+	JGE          loop422
 
-skip387:
+skip421:
 	ADDQ    $0x01, R12
 	MOVQ    AX, R9
 	LEAQ    (R9)(BX*2), R10
@@ -7259,18 +7629,18 @@ skip387:
 	ADDQ    BX, AX
 	ADDQ    SI, CX
 	SUBQ    $0x01, DX
-	JGE     loop385
+	JGE     loop419
 
-skip384:
+skip418:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip383:
+skip417:
 	SUBQ $0x01, DX
-	JL   skip389
+	JL   skip423
 
-loop390:
+loop424:
 	MOVQ      AX, R9
 	LEAQ      (R9)(BX*2), R10
 	ADDQ      BX, R10
@@ -7281,23 +7651,23 @@ loop390:
 	VXORPD    Z4, Z4, Z4
 	MOVBLZX   accumulate+88(FP), R11
 	TESTL     R11, R11
-	JZ        skip391
+	JZ        skip425
 	VMOVUPD.Z (R9), K1, Z0
 	VMOVUPD.Z (R9)(BX*1), K1, Z1
 	VMOVUPD.Z (R9)(BX*2), K1, Z2
 	VMOVUPD.Z (R10), K1, Z3
 	VMOVUPD.Z (R10)(BX*1), K1, Z4
 
-skip391:
+skip425:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip392
+	JL   skip426
 
-loop393:
+loop427:
 	VMOVUPD.Z    (R11), K1, Z5
 	VBROADCASTSD (R9), Z6
 	VFMADD231PD  Z6, Z5, Z0
@@ -7313,9 +7683,9 @@ loop393:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop393
+	JGE          loop427
 
-skip392:
+skip426:
 	ADDQ    $0x01, R12
 	MOVQ    AX, R9
 	LEAQ    (R9)(BX*2), R10
@@ -7336,20 +7706,20 @@ skip392:
 	ADDQ    BX, AX
 	ADDQ    SI, CX
 	SUBQ    $0x01, DX
-	JGE     loop390
+	JGE     loop424
 
-skip389:
+skip423:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip382:
+skip416:
 	CMPQ R9, $0x11
-	JGE  skip394
+	JGE  skip428
 	SUBQ $0x01, DX
-	JL   skip395
+	JL   skip429
 
-loop396:
+loop430:
 	MOVQ      AX, R9
 	LEAQ      (R9)(BX*2), R10
 	ADDQ      BX, R10
@@ -7361,7 +7731,7 @@ loop396:
 	VXORPD    Z5, Z5, Z5
 	MOVBLZX   accumulate+88(FP), R11
 	TESTL     R11, R11
-	JZ        skip397
+	JZ        skip431
 	VMOVUPD.Z (R9), K1, Z0
 	VMOVUPD.Z (R9)(BX*1), K1, Z1
 	VMOVUPD.Z (R9)(BX*2), K1, Z2
@@ -7369,16 +7739,16 @@ loop396:
 	VMOVUPD.Z (R10)(BX*1), K1, Z4
 	VMOVUPD.Z (R10)(BX*2), K1, Z5
 
-skip397:
+skip431:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip398
+	JL   skip432
 
-loop399:
+loop433:
 	VMOVUPD.Z    (R11), K1, Z6
 	VBROADCASTSD (R9), Z7
 	VFMADD231PD  Z7, Z6, Z0
@@ -7396,9 +7766,9 @@ loop399:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop399
+	JGE          loop433
 
-skip398:
+skip432:
 	ADDQ    $0x01, R12
 	MOVQ    AX, R9
 	LEAQ    (R9)(BX*2), R10
@@ -7422,18 +7792,18 @@ skip398:
 	ADDQ    BX, AX
 	ADDQ    SI, CX
 	SUBQ    $0x01, DX
-	JGE     loop396
+	JGE     loop430
 
-skip395:
+skip429:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip394:
+skip428:
 	SUBQ $0x01, DX
-	JL   skip400
+	JL   skip434
 
-loop401:
+loop435:
 	MOVQ      AX, R9
 	LEAQ      (R9)(BX*2), R10
 	ADDQ      BX, R10
@@ -7441,20 +7811,20 @@ loop401:
 	VXORPD    Z1, Z1, Z1
 	MOVBLZX   accumulate+88(FP), R10
 	TESTL     R10, R10
-	JZ        skip402
+	JZ        skip436
 	VMOVUPD   (R9), Z0
 	VMOVUPD.Z 64(R9), K1, Z1
 
-skip402:
+skip436:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip403
+	JL   skip437
 
-loop404:
+loop438:
 	VMOVUPD      (R11), Z2
 	VMOVUPD.Z    64(R11), K1, Z3
 	VBROADCASTSD (R9), Z4
@@ -7464,9 +7834,9 @@ loop404:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop404
+	JGE          loop438
 
-skip403:
+skip437:
 	ADDQ    $0x01, R12
 	MOVQ    AX, R9
 	LEAQ    (R9)(BX*2), R10
@@ -7476,22 +7846,22 @@ skip403:
 	ADDQ    BX, AX
 	ADDQ    SI, CX
 	SUBQ    $0x01, DX
-	JGE     loop401
+	JGE     loop435
 
-skip400:
+skip434:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip363:
+skip397:
 	CMPQ R9, $0x15
-	JGE  skip405
+	JGE  skip439
 	CMPQ R9, $0x13
-	JGE  skip406
+	JGE  skip440
 	SUBQ $0x01, DX
-	JL   skip407
+	JL   skip441
 
-loop408:
+loop442:
 	MOVQ      AX, R9
 	LEAQ      (R9)(BX*2), R10
 	ADDQ      BX, R10
@@ -7501,22 +7871,22 @@ loop408:
 	VXORPD    Z3, Z3, Z3
 	MOVBLZX   accumulate+88(FP), R10
 	TESTL     R10, R10
-	JZ        skip409
+	JZ        skip443
 	VMOVUPD   (R9), Z0
 	VMOVUPD.Z 64(R9), K1, Z1
 	VMOVUPD   (R9)(BX*1), Z2
 	VMOVUPD.Z 64(R9)(BX*1), K1, Z3
 
-skip409:
+skip443:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip410
+	JL   skip444
 
-loop411:
+loop445:
 	VMOVUPD      (R11), Z4
 	VMOVUPD.Z    64(R11), K1, Z5
 	VBROADCASTSD (R9), Z6
@@ -7529,9 +7899,9 @@ loop411:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop411
+	JGE          loop445
 
-skip410:
+skip444:
 	ADDQ    $0x01, R12
 	MOVQ    AX, R9
 	LEAQ    (R9)(BX*2), R10
@@ -7545,20 +7915,20 @@ skip410:
 	ADDQ    BX, AX
 	ADDQ    SI, CX
 	SUBQ    $0x01, DX
-	JGE     loop408
+	JGE     loop442
 
-skip407:
+skip441:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip406:
+skip440:
 	CMPQ R9, $0x14
-	JGE  skip412
+	JGE  skip446
 	SUBQ $0x01, DX
-	JL   skip413
+	JL   skip447
 
-loop414:
+loop448:
 	MOVQ      AX, R9
 	LEAQ      (R9)(BX*2), R10
 	ADDQ      BX, R10
@@ -7570,7 +7940,7 @@ loop414:
 	VXORPD    Z5, Z5, Z5
 	MOVBLZX   accumulate+88(FP), R10
 	TESTL     R10, R10
-	JZ        skip415
+	JZ        skip449
 	VMOVUPD   (R9), Z0
 	VMOVUPD.Z 64(R9), K1, Z1
 	VMOVUPD   (R9)(BX*1), Z2
@@ -7578,16 +7948,16 @@ loop414:
 	VMOVUPD   (R9)(BX*2), Z4
 	VMOVUPD.Z 64(R9)(BX*2), K1, Z5
 
-skip415:
+skip449:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip416
+	JL   skip450
 
-loop417:
+loop451:
 	VMOVUPD      (R11), Z6
 	VMOVUPD.Z    64(R11), K1, Z7
 	VBROADCASTSD (R9), Z8
@@ -7603,9 +7973,9 @@ loop417:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop417
+	JGE          loop451
 
-skip416:
+skip450:
 	ADDQ    $0x01, R12
 	MOVQ    AX, R9
 	LEAQ    (R9)(BX*2), R10
@@ -7623,18 +7993,18 @@ skip416:
 	ADDQ    BX, AX
 	ADDQ    SI, CX
 	SUBQ    $0x01, DX
-	JGE     loop414
+	JGE     loop448
 
-skip413:
+skip447:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip412:
+skip446:
 	SUBQ $0x01, DX
-	JL   skip418
+	JL   skip452
 
-loop419:
+loop453:
 	MOVQ      AX, R9
 	LEAQ      (R9)(BX*2), R10
 	ADDQ      BX, R10
@@ -7648,7 +8018,7 @@ loop419:
 	VXORPD    Z7, Z7, Z7
 	MOVBLZX   accumulate+88(FP), R11
 	TESTL     R11, R11
-	JZ        skip420
+	JZ        skip454
 	VMOVUPD   (R9), Z0
 	VMOVUPD.Z 64(R9), K1, Z1
 	VMOVUPD   (R9)(BX*1), Z2
@@ -7658,16 +8028,16 @@ loop419:
 	VMOVUPD   (R10), Z6
 	VMOVUPD.Z 64(R10), K1, Z7
 
-skip420:
+skip454:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip421
+	JL   skip455
 
-loop422:
+loop456:
 	VMOVUPD      (R11), Z8
 	VMOVUPD.Z    64(R11), K1, Z9
 	VBROADCASTSD (R9), Z10
@@ -7686,9 +8056,9 @@ loop422:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop422
+	JGE          loop456
 
-skip421:
+skip455:
 	ADDQ    $0x01, R12
 	MOVQ    AX, R9
 	LEAQ    (R9)(BX*2), R10
@@ -7710,22 +8080,22 @@ skip421:
 	ADDQ    BX, AX
 	ADDQ    SI, CX
 	SUBQ    $0x01, DX
-	JGE     loop419
+	JGE     loop453
 
-skip418:
+skip452:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip405:
+skip439:
 	CMPQ R9, $0x19
-	JGE  skip423
+	JGE  skip457
 	CMPQ R9, $0x16
-	JGE  skip424
+	JGE  skip458
 	SUBQ $0x01, DX
-	JL   skip425
+	JL   skip459
 
-loop426:
+loop460:
 	MOVQ      AX, R9
 	LEAQ      (R9)(BX*2), R10
 	ADDQ      BX, R10
@@ -7741,7 +8111,7 @@ loop426:
 	VXORPD    Z9, Z9, Z9
 	MOVBLZX   accumulate+88(FP), R11
 	TESTL     R11, R11
-	JZ        skip427
+	JZ        skip461
 	VMOVUPD   (R9), Z0
 	VMOVUPD.Z 64(R9), K1, Z1
 	VMOVUPD   (R9)(BX*1), Z2
@@ -7753,16 +8123,16 @@ loop426:
 	VMOVUPD   (R10)(BX*1), Z8
 	VMOVUPD.Z 64(R10)(BX*1), K1, Z9
 
-skip427:
+skip461:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip428
+	JL   skip462
 
-loop429:
+loop463:
 	VMOVUPD      (R11), Z10
 	VMOVUPD.Z    64(R11), K1, Z11
 	VBROADCASTSD (R9), Z12
@@ -7784,9 +8154,9 @@ loop429:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop429
+	JGE          loop463
 
-skip428:
+skip462:
 	ADDQ    $0x01, R12
 	MOVQ    AX, R9
 	LEAQ    (R9)(BX*2), R10
@@ -7812,18 +8182,18 @@ skip428:
 	ADDQ    BX, AX
 	ADDQ    SI, CX
 	SUBQ    $0x01, DX
-	JGE     loop426
+	JGE     loop460
 
-skip425:
+skip459:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip424:
+skip458:
 	SUBQ $0x01, DX
-	JL   skip430
+	JL   skip464
 
-loop431:
+loop465:
 	MOVQ      AX, R9
 	LEAQ      (R9)(BX*2), R10
 	ADDQ      BX, R10
@@ -7841,7 +8211,7 @@ loop431:
 	VXORPD    Z11, Z11, Z11
 	MOVBLZX   accumulate+88(FP), R11
 	TESTL     R11, R11
-	JZ        skip432
+	JZ        skip466
 	VMOVUPD   (R9), Z0
 	VMOVUPD.Z 64(R9), K1, Z1
 	VMOVUPD   (R9)(BX*1), Z2
@@ -7855,16 +8225,16 @@ loop431:
 	VMOVUPD   (R10)(BX*2), Z10
 	VMOVUPD.Z 64(R10)(BX*2), K1, Z11
 
-skip432:
+skip466:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip433
+	JL   skip467
 
-loop434:
+loop468:
 	VMOVUPD      (R11), Z12
 	VMOVUPD.Z    64(R11), K1, Z13
 	VBROADCASTSD (R9), Z14
@@ -7889,9 +8259,9 @@ loop434:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop434
+	JGE          loop468
 
-skip433:
+skip467:
 	ADDQ    $0x01, R12
 	MOVQ    AX, R9
 	LEAQ    (R9)(BX*2), R10
@@ -7921,20 +8291,20 @@ skip433:
 	ADDQ    BX, AX
 	ADDQ    SI, CX
 	SUBQ    $0x01, DX
-	JGE     loop431
+	JGE     loop465
 
-skip430:
+skip464:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip423:
+skip457:
 	CMPQ R9, $0x1a
-	JGE  skip435
+	JGE  skip469
 	SUBQ $0x01, DX
-	JL   skip436
+	JL   skip470
 
-loop437:
+loop471:
 	MOVQ      AX, R9
 	LEAQ      (R9)(BX*2), R10
 	ADDQ      BX, R10
@@ -7943,21 +8313,21 @@ loop437:
 	VXORPD    Z2, Z2, Z2
 	MOVBLZX   accumulate+88(FP), R10
 	TESTL     R10, R10
-	JZ        skip438
+	JZ        skip472
 	VMOVUPD   (R9), Z0
 	VMOVUPD   64(R9), Z1
 	VMOVUPD.Z 128(R9), K1, Z2
 
-skip438:
+skip472:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip439
+	JL   skip473
 
-loop440:
+loop474:
 	VMOVUPD      (R11), Z3
 	VMOVUPD      64(R11), Z4
 	VMOVUPD.Z    128(R11), K1, Z5
@@ -7969,9 +8339,9 @@ loop440:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop440
+	JGE          loop474
 
-skip439:
+skip473:
 	ADDQ    $0x01, R12
 	MOVQ    AX, R9
 	LEAQ    (R9)(BX*2), R10
@@ -7982,18 +8352,18 @@ skip439:
 	ADDQ    BX, AX
 	ADDQ    SI, CX
 	SUBQ    $0x01, DX
-	JGE     loop437
+	JGE     loop471
 
-skip436:
+skip470:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip435:
+skip469:
 	SUBQ $0x01, DX
-	JL   skip441
+	JL   skip475
 
-loop442:
+loop476:
 	MOVQ      AX, R9
 	LEAQ      (R9)(BX*2), R10
 	ADDQ      BX, R10
@@ -8005,7 +8375,7 @@ loop442:
 	VXORPD    Z5, Z5, Z5
 	MOVBLZX   accumulate+88(FP), R10
 	TESTL     R10, R10
-	JZ        skip443
+	JZ        skip477
 	VMOVUPD   (R9), Z0
 	VMOVUPD   64(R9), Z1
 	VMOVUPD.Z 128(R9), K1, Z2
@@ -8013,16 +8383,16 @@ loop442:
 	VMOVUPD   64(R9)(BX*1), Z4
 	VMOVUPD.Z 128(R9)(BX*1), K1, Z5
 
-skip443:
+skip477:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip444
+	JL   skip478
 
-loop445:
+loop479:
 	VMOVUPD      (R11), Z6
 	VMOVUPD      64(R11), Z7
 	VMOVUPD.Z    128(R11), K1, Z8
@@ -8038,9 +8408,9 @@ loop445:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop445
+	JGE          loop479
 
-skip444:
+skip478:
 	ADDQ    $0x01, R12
 	MOVQ    AX, R9
 	LEAQ    (R9)(BX*2), R10
@@ -8056,24 +8426,24 @@ skip444:
 	ADDQ    BX, AX
 	ADDQ    SI, CX
 	SUBQ    $0x01, DX
-	JGE     loop442
+	JGE     loop476
 
-skip441:
+skip475:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip362:
+skip396:
 	CMPQ R9, $0x24
-	JGE  skip446
+	JGE  skip480
 	CMPQ R9, $0x1e
-	JGE  skip447
+	JGE  skip481
 	CMPQ R9, $0x1c
-	JGE  skip448
+	JGE  skip482
 	SUBQ $0x01, DX
-	JL   skip449
+	JL   skip483
 
-loop450:
+loop484:
 	MOVQ      AX, R9
 	LEAQ      (R9)(BX*2), R10
 	ADDQ      BX, R10
@@ -8088,7 +8458,7 @@ loop450:
 	VXORPD    Z8, Z8, Z8
 	MOVBLZX   accumulate+88(FP), R10
 	TESTL     R10, R10
-	JZ        skip451
+	JZ        skip485
 	VMOVUPD   (R9), Z0
 	VMOVUPD   64(R9), Z1
 	VMOVUPD.Z 128(R9), K1, Z2
@@ -8099,16 +8469,16 @@ loop450:
 	VMOVUPD   64(R9)(BX*2), Z7
 	VMOVUPD.Z 128(R9)(BX*2), K1, Z8
 
-skip451:
+skip485:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip452
+	JL   skip486
 
-loop453:
+loop487:
 	VMOVUPD      (R11), Z9
 	VMOVUPD      64(R11), Z10
 	VMOVUPD.Z    128(R11), K1, Z11
@@ -8128,9 +8498,9 @@ loop453:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop453
+	JGE          loop487
 
-skip452:
+skip486:
 	ADDQ    $0x01, R12
 	MOVQ    AX, R9
 	LEAQ    (R9)(BX*2), R10
@@ -8151,20 +8521,20 @@ skip452:
 	ADDQ    BX, AX
 	ADDQ    SI, CX
 	SUBQ    $0x01, DX
-	JGE     loop450
+	JGE     loop484
 
-skip449:
+skip483:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip448:
+skip482:
 	CMPQ R9, $0x1d
-	JGE  skip454
+	JGE  skip488
 	SUBQ $0x01, DX
-	JL   skip455
+	JL   skip489
 
-loop456:
+loop490:
 	MOVQ      AX, R9
 	LEAQ      (R9)(BX*2), R10
 	ADDQ      BX, R10
@@ -8182,7 +8552,7 @@ loop456:
 	VXORPD    Z11, Z11, Z11
 	MOVBLZX   accumulate+88(FP), R11
 	TESTL     R11, R11
-	JZ        skip457
+	JZ        skip491
 	VMOVUPD   (R9), Z0
 	VMOVUPD   64(R9), Z1
 	VMOVUPD.Z 128(R9), K1, Z2
@@ -8196,16 +8566,16 @@ loop456:
 	VMOVUPD   64(R10), Z10
 	VMOVUPD.Z 128(R10), K1, Z11
 
-skip457:
+skip491:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip458
+	JL   skip492
 
-loop459:
+loop493:
 	VMOVUPD      (R11), Z12
 	VMOVUPD      64(R11), Z13
 	VMOVUPD.Z    128(R11), K1, Z14
@@ -8229,9 +8599,9 @@ loop459:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop459
+	JGE          loop493
 
-skip458:
+skip492:
 	ADDQ    $0x01, R12
 	MOVQ    AX, R9
 	LEAQ    (R9)(BX*2), R10
@@ -8257,18 +8627,18 @@ skip458:
 	ADDQ    BX, AX
 	ADDQ    SI, CX
 	SUBQ    $0x01, DX
-	JGE     loop456
+	JGE     loop490
 
-skip455:
+skip489:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip454:
+skip488:
 	SUBQ $0x01, DX
-	JL   skip460
+	JL   skip494
 
-loop461:
+loop495:
 	MOVQ      AX, R9
 	LEAQ      (R9)(BX*2), R10
 	ADDQ      BX, R10
@@ -8289,7 +8659,7 @@ loop461:
 	VXORPD    Z14, Z14, Z14
 	MOVBLZX   accumulate+88(FP), R11
 	TESTL     R11, R11
-	JZ        skip462
+	JZ        skip496
 	VMOVUPD   (R9), Z0
 	VMOVUPD   64(R9), Z1
 	VMOVUPD.Z 128(R9), K1, Z2
@@ -8306,16 +8676,16 @@ loop461:
 	VMOVUPD   64(R10)(BX*1), Z13
 	VMOVUPD.Z 128(R10)(BX*1), K1, Z14
 
-skip462:
+skip496:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip463
+	JL   skip497
 
-loop464:
+loop498:
 	VMOVUPD      (R11), Z15
 	VMOVUPD      64(R11), Z16
 	VMOVUPD.Z    128(R11), K1, Z17
@@ -8343,9 +8713,9 @@ loop464:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop464
+	JGE          loop498
 
-skip463:
+skip497:
 	ADDQ    $0x01, R12
 	MOVQ    AX, R9
 	LEAQ    (R9)(BX*2), R10
@@ -8376,22 +8746,22 @@ skip463:
 	ADDQ    BX, AX
 	ADDQ    SI, CX
 	SUBQ    $0x01, DX
-	JGE     loop461
+	JGE     loop495
 
-skip460:
+skip494:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip447:
+skip481:
 	CMPQ R9, $0x22
-	JGE  skip465
+	JGE  skip499
 	CMPQ R9, $0x21
-	JGE  skip466
+	JGE  skip500
 	SUBQ $0x01, DX
-	JL   skip467
+	JL   skip501
 
-loop468:
+loop502:
 	MOVQ      AX, R9
 	LEAQ      (R9)(BX*2), R10
 	ADDQ      BX, R10
@@ -8415,7 +8785,7 @@ loop468:
 	VXORPD    Z17, Z17, Z17
 	MOVBLZX   accumulate+88(FP), R11
 	TESTL     R11, R11
-	JZ        skip469
+	JZ        skip503
 	VMOVUPD   (R9), Z0
 	VMOVUPD   64(R9), Z1
 	VMOVUPD.Z 128(R9), K1, Z2
@@ -8435,16 +8805,16 @@ loop468:
 	VMOVUPD   64(R10)(BX*2), Z16
 	VMOVUPD.Z 128(R10)(BX*2), K1, Z17
 
-skip469:
+skip503:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip470
+	JL   skip504
 
-loop471:
+loop505:
 	VMOVUPD      (R11), Z18
 	VMOVUPD      64(R11), Z19
 	VMOVUPD.Z    128(R11), K1, Z20
@@ -8476,9 +8846,9 @@ loop471:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop471
+	JGE          loop505
 
-skip470:
+skip504:
 	ADDQ    $0x01, R12
 	MOVQ    AX, R9
 	LEAQ    (R9)(BX*2), R10
@@ -8514,18 +8884,18 @@ skip470:
 	ADDQ    BX, AX
 	ADDQ    SI, CX
 	SUBQ    $0x01, DX
-	JGE     loop468
+	JGE     loop502
 
-skip467:
+skip501:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip466:
+skip500:
 	SUBQ $0x01, DX
-	JL   skip472
+	JL   skip506
 
-loop473:
+loop507:
 	MOVQ      AX, R9
 	LEAQ      (R9)(BX*2), R10
 	ADDQ      BX, R10
@@ -8535,22 +8905,22 @@ loop473:
 	VXORPD    Z3, Z3, Z3
 	MOVBLZX   accumulate+88(FP), R10
 	TESTL     R10, R10
-	JZ        skip474
+	JZ        skip508
 	VMOVUPD   (R9), Z0
 	VMOVUPD   64(R9), Z1
 	VMOVUPD   128(R9), Z2
 	VMOVUPD.Z 192(R9), K1, Z3
 
-skip474:
+skip508:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip475
+	JL   skip509
 
-loop476:
+loop510:
 	VMOVUPD      (R11), Z4
 	VMOVUPD      64(R11), Z5
 	VMOVUPD      128(R11), Z6
@@ -8564,9 +8934,9 @@ loop476:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop476
+	JGE          loop510
 
-skip475:
+skip509:
 	ADDQ    $0x01, R12
 	MOVQ    AX, R9
 	LEAQ    (R9)(BX*2), R10
@@ -8578,20 +8948,20 @@ skip475:
 	ADDQ    BX, AX
 	ADDQ    SI, CX
 	SUBQ    $0x01, DX
-	JGE     loop473
+	JGE     loop507
 
-skip472:
+skip506:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip465:
+skip499:
 	CMPQ R9, $0x23
-	JGE  skip477
+	JGE  skip511
 	SUBQ $0x01, DX
-	JL   skip478
+	JL   skip512
 
-loop479:
+loop513:
 	MOVQ      AX, R9
 	LEAQ      (R9)(BX*2), R10
 	ADDQ      BX, R10
@@ -8605,7 +8975,7 @@ loop479:
 	VXORPD    Z7, Z7, Z7
 	MOVBLZX   accumulate+88(FP), R10
 	TESTL     R10, R10
-	JZ        skip480
+	JZ        skip514
 	VMOVUPD   (R9), Z0
 	VMOVUPD   64(R9), Z1
 	VMOVUPD   128(R9), Z2
@@ -8615,16 +8985,16 @@ loop479:
 	VMOVUPD   128(R9)(BX*1), Z6
 	VMOVUPD.Z 192(R9)(BX*1), K1, Z7
 
-skip480:
+skip514:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip481
+	JL   skip515
 
-loop482:
+loop516:
 	VMOVUPD      (R11), Z8
 	VMOVUPD      64(R11), Z9
 	VMOVUPD      128(R11), Z10
@@ -8643,9 +9013,9 @@ loop482:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop482
+	JGE          loop516
 
-skip481:
+skip515:
 	ADDQ    $0x01, R12
 	MOVQ    AX, R9
 	LEAQ    (R9)(BX*2), R10
@@ -8663,18 +9033,18 @@ skip481:
 	ADDQ    BX, AX
 	ADDQ    SI, CX
 	SUBQ    $0x01, DX
-	JGE     loop479
+	JGE     loop513
 
-skip478:
+skip512:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip477:
+skip511:
 	SUBQ $0x01, DX
-	JL   skip483
+	JL   skip517
 
-loop484:
+loop518:
 	MOVQ      AX, R9
 	LEAQ      (R9)(BX*2), R10
 	ADDQ      BX, R10
@@ -8692,7 +9062,7 @@ loop484:
 	VXORPD    Z11, Z11, Z11
 	MOVBLZX   accumulate+88(FP), R10
 	TESTL     R10, R10
-	JZ        skip485
+	JZ        skip519
 	VMOVUPD   (R9), Z0
 	VMOVUPD   64(R9), Z1
 	VMOVUPD   128(R9), Z2
@@ -8706,16 +9076,16 @@ loop484:
 	VMOVUPD   128(R9)(BX*2), Z10
 	VMOVUPD.Z 192(R9)(BX*2), K1, Z11
 
-skip485:
+skip519:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip486
+	JL   skip520
 
-loop487:
+loop521:
 	VMOVUPD      (R11), Z12
 	VMOVUPD      64(R11), Z13
 	VMOVUPD      128(R11), Z14
@@ -8739,9 +9109,9 @@ loop487:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop487
+	JGE          loop521
 
-skip486:
+skip520:
 	ADDQ    $0x01, R12
 	MOVQ    AX, R9
 	LEAQ    (R9)(BX*2), R10
@@ -8765,24 +9135,24 @@ skip486:
 	ADDQ    BX, AX
 	ADDQ    SI, CX
 	SUBQ    $0x01, DX
-	JGE     loop484
+	JGE     loop518
 
-skip483:
+skip517:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
 
-skip446:
+skip480:
 	CMPQ R9, $0x2a
-	JGE  skip488
+	JGE  skip522
 	CMPQ R9, $0x26
-	JGE  skip489
+	JGE  skip523
 	CMPQ R9, $0x25
-	JGE  skip490
+	JGE  skip524
 	SUBQ $0x01, DX
-	JL   skip491
+	JL   skip525
 
-loop492:
+loop526:
 	MOVQ      AX, R9
 	LEAQ      (R9)(BX*2), R10
 	ADDQ      BX, R10
@@ -8804,7 +9174,7 @@ loop492:
 	VXORPD    Z15, Z15, Z15
 	MOVBLZX   accumulate+88(FP), R11
 	TESTL     R11, R11
-	JZ        skip493
+	JZ        skip527
 	VMOVUPD   (R9), Z0
 	VMOVUPD   64(R9), Z1
 	VMOVUPD   128(R9), Z2
@@ -8822,16 +9192,16 @@ loop492:
 	VMOVUPD   128(R10), Z14
 	VMOVUPD.Z 192(R10), K1, Z15
 
-skip493:
+skip527:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip494
+	JL   skip528
 
-loop495:
+loop529:
 	VMOVUPD      (R11), Z16
 	VMOVUPD      64(R11), Z17
 	VMOVUPD      128(R11), Z18
@@ -8860,723 +9230,6 @@ loop495:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop495
-
-skip494:
-	ADDQ    $0x01, R12
-	MOVQ    AX, R9
-	LEAQ    (R9)(BX*2), R10
-	ADDQ    BX, R10
-	VMOVUPD Z0, (R9)
-	VMOVUPD Z1, 64(R9)
-	VMOVUPD Z2, 128(R9)
-	VMOVUPD Z3, K1, 192(R9)
-	VMOVUPD Z4, (R9)(BX*1)
-	VMOVUPD Z5, 64(R9)(BX*1)
-	VMOVUPD Z6, 128(R9)(BX*1)
-	VMOVUPD Z7, K1, 192(R9)(BX*1)
-	VMOVUPD Z8, (R9)(BX*2)
-	VMOVUPD Z9, 64(R9)(BX*2)
-	VMOVUPD Z10, 128(R9)(BX*2)
-	VMOVUPD Z11, K1, 192(R9)(BX*2)
-	VMOVUPD Z12, (R10)
-	VMOVUPD Z13, 64(R10)
-	VMOVUPD Z14, 128(R10)
-	VMOVUPD Z15, K1, 192(R10)
-	ADDQ    BX, AX
-	ADDQ    SI, CX
-	ADDQ    BX, AX
-	ADDQ    SI, CX
-	ADDQ    BX, AX
-	ADDQ    SI, CX
-	ADDQ    BX, AX
-	ADDQ    SI, CX
-	SUBQ    $0x01, DX
-	JGE     loop492
-
-skip491:
-	ADDQ $0x01, DX
-	VZEROUPPER
-	RET
-
-skip490:
-	SUBQ $0x01, DX
-	JL   skip496
-
-loop497:
-	MOVQ      AX, R9
-	LEAQ      (R9)(BX*2), R10
-	ADDQ      BX, R10
-	VXORPD    Z0, Z0, Z0
-	VXORPD    Z1, Z1, Z1
-	VXORPD    Z2, Z2, Z2
-	VXORPD    Z3, Z3, Z3
-	VXORPD    Z4, Z4, Z4
-	VXORPD    Z5, Z5, Z5
-	VXORPD    Z6, Z6, Z6
-	VXORPD    Z7, Z7, Z7
-	VXORPD    Z8, Z8, Z8
-	VXORPD    Z9, Z9, Z9
-	VXORPD    Z10, Z10, Z10
-	VXORPD    Z11, Z11, Z11
-	VXORPD    Z12, Z12, Z12
-	VXORPD    Z13, Z13, Z13
-	VXORPD    Z14, Z14, Z14
-	VXORPD    Z15, Z15, Z15
-	VXORPD    Z16, Z16, Z16
-	VXORPD    Z17, Z17, Z17
-	VXORPD    Z18, Z18, Z18
-	VXORPD    Z19, Z19, Z19
-	MOVBLZX   accumulate+88(FP), R11
-	TESTL     R11, R11
-	JZ        skip498
-	VMOVUPD   (R9), Z0
-	VMOVUPD   64(R9), Z1
-	VMOVUPD   128(R9), Z2
-	VMOVUPD.Z 192(R9), K1, Z3
-	VMOVUPD   (R9)(BX*1), Z4
-	VMOVUPD   64(R9)(BX*1), Z5
-	VMOVUPD   128(R9)(BX*1), Z6
-	VMOVUPD.Z 192(R9)(BX*1), K1, Z7
-	VMOVUPD   (R9)(BX*2), Z8
-	VMOVUPD   64(R9)(BX*2), Z9
-	VMOVUPD   128(R9)(BX*2), Z10
-	VMOVUPD.Z 192(R9)(BX*2), K1, Z11
-	VMOVUPD   (R10), Z12
-	VMOVUPD   64(R10), Z13
-	VMOVUPD   128(R10), Z14
-	VMOVUPD.Z 192(R10), K1, Z15
-	VMOVUPD   (R10)(BX*1), Z16
-	VMOVUPD   64(R10)(BX*1), Z17
-	VMOVUPD   128(R10)(BX*1), Z18
-	VMOVUPD.Z 192(R10)(BX*1), K1, Z19
-
-skip498:
-	MOVQ CX, R9
-	LEAQ (R9)(SI*2), R10
-	ADDQ SI, R10
-	MOVQ b+48(FP), R11
-	MOVQ depth+16(FP), R12
-	SUBQ $0x01, R12
-	JL   skip499
-
-loop500:
-	VMOVUPD      (R11), Z20
-	VMOVUPD      64(R11), Z21
-	VMOVUPD      128(R11), Z22
-	VMOVUPD.Z    192(R11), K1, Z23
-	VBROADCASTSD (R9), Z24
-	VFMADD231PD  Z24, Z20, Z0
-	VFMADD231PD  Z24, Z21, Z1
-	VFMADD231PD  Z24, Z22, Z2
-	VFMADD231PD  Z24, Z23, Z3
-	VBROADCASTSD (R9)(SI*1), Z24
-	VFMADD231PD  Z24, Z20, Z4
-	VFMADD231PD  Z24, Z21, Z5
-	VFMADD231PD  Z24, Z22, Z6
-	VFMADD231PD  Z24, Z23, Z7
-	VBROADCASTSD (R9)(SI*2), Z24
-	VFMADD231PD  Z24, Z20, Z8
-	VFMADD231PD  Z24, Z21, Z9
-	VFMADD231PD  Z24, Z22, Z10
-	VFMADD231PD  Z24, Z23, Z11
-	VBROADCASTSD (R10), Z24
-	VFMADD231PD  Z24, Z20, Z12
-	VFMADD231PD  Z24, Z21, Z13
-	VFMADD231PD  Z24, Z22, Z14
-	VFMADD231PD  Z24, Z23, Z15
-	VBROADCASTSD (R10)(SI*1), Z24
-	VFMADD231PD  Z24, Z20, Z16
-	VFMADD231PD  Z24, Z21, Z17
-	VFMADD231PD  Z24, Z22, Z18
-	VFMADD231PD  Z24, Z23, Z19
-	ADDQ         DI, R9
-	ADDQ         DI, R10
-	ADDQ         R8, R11
-	SUBQ         $0x01, R12
-	JGE          loop500
-
-skip499:
-	ADDQ    $0x01, R12
-	MOVQ    AX, R9
-	LEAQ    (R9)(BX*2), R10
-	ADDQ    BX, R10
-	VMOVUPD Z0, (R9)
-	VMOVUPD Z1, 64(R9)
-	VMOVUPD Z2, 128(R9)
-	VMOVUPD Z3, K1, 192(R9)
-	VMOVUPD Z4, (R9)(BX*1)
-	VMOVUPD Z5, 64(R9)(BX*1)
-	VMOVUPD Z6, 128(R9)(BX*1)
-	VMOVUPD Z7, K1, 192(R9)(BX*1)
-	VMOVUPD Z8, (R9)(BX*2)
-	VMOVUPD Z9, 64(R9)(BX*2)
-	VMOVUPD Z10, 128(R9)(BX*2)
-	VMOVUPD Z11, K1, 192(R9)(BX*2)
-	VMOVUPD Z12, (R10)
-	VMOVUPD Z13, 64(R10)
-	VMOVUPD Z14, 128(R10)
-	VMOVUPD Z15, K1, 192(R10)
-	VMOVUPD Z16, (R10)(BX*1)
-	VMOVUPD Z17, 64(R10)(BX*1)
-	VMOVUPD Z18, 128(R10)(BX*1)
-	VMOVUPD Z19, K1, 192(R10)(BX*1)
-	ADDQ    BX, AX
-	ADDQ    SI, CX
-	ADDQ    BX, AX
-	ADDQ    SI, CX
-	ADDQ    BX, AX
-	ADDQ    SI, CX
-	ADDQ    BX, AX
-	ADDQ    SI, CX
-	ADDQ    BX, AX
-	ADDQ    SI, CX
-	SUBQ    $0x01, DX
-	JGE     loop497
-
-skip496:
-	ADDQ $0x01, DX
-	VZEROUPPER
-	RET
-
-skip489:
-	CMPQ R9, $0x29
-	JGE  skip501
-	SUBQ $0x01, DX
-	JL   skip502
-
-loop503:
-	MOVQ      AX, R9
-	LEAQ      (R9)(BX*2), R10
-	ADDQ      BX, R10
-	VXORPD    Z0, Z0, Z0
-	VXORPD    Z1, Z1, Z1
-	VXORPD    Z2, Z2, Z2
-	VXORPD    Z3, Z3, Z3
-	VXORPD    Z4, Z4, Z4
-	VXORPD    Z5, Z5, Z5
-	VXORPD    Z6, Z6, Z6
-	VXORPD    Z7, Z7, Z7
-	VXORPD    Z8, Z8, Z8
-	VXORPD    Z9, Z9, Z9
-	VXORPD    Z10, Z10, Z10
-	VXORPD    Z11, Z11, Z11
-	VXORPD    Z12, Z12, Z12
-	VXORPD    Z13, Z13, Z13
-	VXORPD    Z14, Z14, Z14
-	VXORPD    Z15, Z15, Z15
-	VXORPD    Z16, Z16, Z16
-	VXORPD    Z17, Z17, Z17
-	VXORPD    Z18, Z18, Z18
-	VXORPD    Z19, Z19, Z19
-	VXORPD    Z20, Z20, Z20
-	VXORPD    Z21, Z21, Z21
-	VXORPD    Z22, Z22, Z22
-	VXORPD    Z23, Z23, Z23
-	MOVBLZX   accumulate+88(FP), R11
-	TESTL     R11, R11
-	JZ        skip504
-	VMOVUPD   (R9), Z0
-	VMOVUPD   64(R9), Z1
-	VMOVUPD   128(R9), Z2
-	VMOVUPD.Z 192(R9), K1, Z3
-	VMOVUPD   (R9)(BX*1), Z4
-	VMOVUPD   64(R9)(BX*1), Z5
-	VMOVUPD   128(R9)(BX*1), Z6
-	VMOVUPD.Z 192(R9)(BX*1), K1, Z7
-	VMOVUPD   (R9)(BX*2), Z8
-	VMOVUPD   64(R9)(BX*2), Z9
-	VMOVUPD   128(R9)(BX*2), Z10
-	VMOVUPD.Z 192(R9)(BX*2), K1, Z11
-	VMOVUPD   (R10), Z12
-	VMOVUPD   64(R10), Z13
-	VMOVUPD   128(R10), Z14
-	VMOVUPD.Z 192(R10), K1, Z15
-	VMOVUPD   (R10)(BX*1), Z16
-	VMOVUPD   64(R10)(BX*1), Z17
-	VMOVUPD   128(R10)(BX*1), Z18
-	VMOVUPD.Z 192(R10)(BX*1), K1, Z19
-	VMOVUPD   (R10)(BX*2), Z20
-	VMOVUPD   64(R10)(BX*2), Z21
-	VMOVUPD   128(R10)(BX*2), Z22
-	VMOVUPD.Z 192(R10)(BX*2), K1, Z23
-
-skip504:
-	MOVQ CX, R9
-	LEAQ (R9)(SI*2), R10
-	ADDQ SI, R10
-	MOVQ b+48(FP), R11
-	MOVQ depth+16(FP), R12
-	SUBQ $0x01, R12
-	JL   skip505
-
-loop506:
-	VMOVUPD      (R11), Z24
-	VMOVUPD      64(R11), Z25
-	VMOVUPD      128(R11), Z26
-	VMOVUPD.Z    192(R11), K1, Z27
-	VBROADCASTSD (R9), Z28
-	VFMADD231PD  Z28, Z24, Z0
-	VFMADD231PD  Z28, Z25, Z1
-	VFMADD231PD  Z28, Z26, Z2
-	VFMADD231PD  Z28, Z27, Z3
-	VBROADCASTSD (R9)(SI*1), Z28
-	VFMADD231PD  Z28, Z24, Z4
-	VFMADD231PD  Z28, Z25, Z5
-	VFMADD231PD  Z28, Z26, Z6
-	VFMADD231PD  Z28, Z27, Z7
-	VBROADCASTSD (R9)(SI*2), Z28
-	VFMADD231PD  Z28, Z24, Z8
-	VFMADD231PD  Z28, Z25, Z9
-	VFMADD231PD  Z28, Z26, Z10
-	VFMADD231PD  Z28, Z27, Z11
-	VBROADCASTSD (R10), Z28
-	VFMADD231PD  Z28, Z24, Z12
-	VFMADD231PD  Z28, Z25, Z13
-	VFMADD231PD  Z28, Z26, Z14
-	VFMADD231PD  Z28, Z27, Z15
-	VBROADCASTSD (R10)(SI*1), Z28
-	VFMADD231PD  Z28, Z24, Z16
-	VFMADD231PD  Z28, Z25, Z17
-	VFMADD231PD  Z28, Z26, Z18
-	VFMADD231PD  Z28, Z27, Z19
-	VBROADCASTSD (R10)(SI*2), Z28
-	VFMADD231PD  Z28, Z24, Z20
-	VFMADD231PD  Z28, Z25, Z21
-	VFMADD231PD  Z28, Z26, Z22
-	VFMADD231PD  Z28, Z27, Z23
-	ADDQ         DI, R9
-	ADDQ         DI, R10
-	ADDQ         R8, R11
-	SUBQ         $0x01, R12
-	JGE          loop506
-
-skip505:
-	ADDQ    $0x01, R12
-	MOVQ    AX, R9
-	LEAQ    (R9)(BX*2), R10
-	ADDQ    BX, R10
-	VMOVUPD Z0, (R9)
-	VMOVUPD Z1, 64(R9)
-	VMOVUPD Z2, 128(R9)
-	VMOVUPD Z3, K1, 192(R9)
-	VMOVUPD Z4, (R9)(BX*1)
-	VMOVUPD Z5, 64(R9)(BX*1)
-	VMOVUPD Z6, 128(R9)(BX*1)
-	VMOVUPD Z7, K1, 192(R9)(BX*1)
-	VMOVUPD Z8, (R9)(BX*2)
-	VMOVUPD Z9, 64(R9)(BX*2)
-	VMOVUPD Z10, 128(R9)(BX*2)
-	VMOVUPD Z11, K1, 192(R9)(BX*2)
-	VMOVUPD Z12, (R10)
-	VMOVUPD Z13, 64(R10)
-	VMOVUPD Z14, 128(R10)
-	VMOVUPD Z15, K1, 192(R10)
-	VMOVUPD Z16, (R10)(BX*1)
-	VMOVUPD Z17, 64(R10)(BX*1)
-	VMOVUPD Z18, 128(R10)(BX*1)
-	VMOVUPD Z19, K1, 192(R10)(BX*1)
-	VMOVUPD Z20, (R10)(BX*2)
-	VMOVUPD Z21, 64(R10)(BX*2)
-	VMOVUPD Z22, 128(R10)(BX*2)
-	VMOVUPD Z23, K1, 192(R10)(BX*2)
-	ADDQ    BX, AX
-	ADDQ    SI, CX
-	ADDQ    BX, AX
-	ADDQ    SI, CX
-	ADDQ    BX, AX
-	ADDQ    SI, CX
-	ADDQ    BX, AX
-	ADDQ    SI, CX
-	ADDQ    BX, AX
-	ADDQ    SI, CX
-	ADDQ    BX, AX
-	ADDQ    SI, CX
-	SUBQ    $0x01, DX
-	JGE     loop503
-
-skip502:
-	ADDQ $0x01, DX
-	VZEROUPPER
-	RET
-
-skip501:
-	SUBQ $0x01, DX
-	JL   skip507
-
-loop508:
-	MOVQ      AX, R9
-	LEAQ      (R9)(BX*2), R10
-	ADDQ      BX, R10
-	VXORPD    Z0, Z0, Z0
-	VXORPD    Z1, Z1, Z1
-	VXORPD    Z2, Z2, Z2
-	VXORPD    Z3, Z3, Z3
-	VXORPD    Z4, Z4, Z4
-	MOVBLZX   accumulate+88(FP), R10
-	TESTL     R10, R10
-	JZ        skip509
-	VMOVUPD   (R9), Z0
-	VMOVUPD   64(R9), Z1
-	VMOVUPD   128(R9), Z2
-	VMOVUPD   192(R9), Z3
-	VMOVUPD.Z 256(R9), K1, Z4
-
-skip509:
-	MOVQ CX, R9
-	LEAQ (R9)(SI*2), R10
-	ADDQ SI, R10
-	MOVQ b+48(FP), R11
-	MOVQ depth+16(FP), R12
-	SUBQ $0x01, R12
-	JL   skip510
-
-loop511:
-	VMOVUPD      (R11), Z5
-	VMOVUPD      64(R11), Z6
-	VMOVUPD      128(R11), Z7
-	VMOVUPD      192(R11), Z8
-	VMOVUPD.Z    256(R11), K1, Z9
-	VBROADCASTSD (R9), Z10
-	VFMADD231PD  Z10, Z5, Z0
-	VFMADD231PD  Z10, Z6, Z1
-	VFMADD231PD  Z10, Z7, Z2
-	VFMADD231PD  Z10, Z8, Z3
-	VFMADD231PD  Z10, Z9, Z4
-	ADDQ         DI, R9
-	ADDQ         DI, R10
-	ADDQ         R8, R11
-	SUBQ         $0x01, R12
-	JGE          loop511
-
-skip510:
-	ADDQ    $0x01, R12
-	MOVQ    AX, R9
-	LEAQ    (R9)(BX*2), R10
-	ADDQ    BX, R10
-	VMOVUPD Z0, (R9)
-	VMOVUPD Z1, 64(R9)
-	VMOVUPD Z2, 128(R9)
-	VMOVUPD Z3, 192(R9)
-	VMOVUPD Z4, K1, 256(R9)
-	ADDQ    BX, AX
-	ADDQ    SI, CX
-	SUBQ    $0x01, DX
-	JGE     loop508
-
-skip507:
-	ADDQ $0x01, DX
-	VZEROUPPER
-	RET
-
-skip488:
-	CMPQ R9, $0x2c
-	JGE  skip512
-	CMPQ R9, $0x2b
-	JGE  skip513
-	SUBQ $0x01, DX
-	JL   skip514
-
-loop515:
-	MOVQ      AX, R9
-	LEAQ      (R9)(BX*2), R10
-	ADDQ      BX, R10
-	VXORPD    Z0, Z0, Z0
-	VXORPD    Z1, Z1, Z1
-	VXORPD    Z2, Z2, Z2
-	VXORPD    Z3, Z3, Z3
-	VXORPD    Z4, Z4, Z4
-	VXORPD    Z5, Z5, Z5
-	VXORPD    Z6, Z6, Z6
-	VXORPD    Z7, Z7, Z7
-	VXORPD    Z8, Z8, Z8
-	VXORPD    Z9, Z9, Z9
-	MOVBLZX   accumulate+88(FP), R10
-	TESTL     R10, R10
-	JZ        skip516
-	VMOVUPD   (R9), Z0
-	VMOVUPD   64(R9), Z1
-	VMOVUPD   128(R9), Z2
-	VMOVUPD   192(R9), Z3
-	VMOVUPD.Z 256(R9), K1, Z4
-	VMOVUPD   (R9)(BX*1), Z5
-	VMOVUPD   64(R9)(BX*1), Z6
-	VMOVUPD   128(R9)(BX*1), Z7
-	VMOVUPD   192(R9)(BX*1), Z8
-	VMOVUPD.Z 256(R9)(BX*1), K1, Z9
-
-skip516:
-	MOVQ CX, R9
-	LEAQ (R9)(SI*2), R10
-	ADDQ SI, R10
-	MOVQ b+48(FP), R11
-	MOVQ depth+16(FP), R12
-	SUBQ $0x01, R12
-	JL   skip517
-
-loop518:
-	VMOVUPD      (R11), Z10
-	VMOVUPD      64(R11), Z11
-	VMOVUPD      128(R11), Z12
-	VMOVUPD      192(R11), Z13
-	VMOVUPD.Z    256(R11), K1, Z14
-	VBROADCASTSD (R9), Z15
-	VFMADD231PD  Z15, Z10, Z0
-	VFMADD231PD  Z15, Z11, Z1
-	VFMADD231PD  Z15, Z12, Z2
-	VFMADD231PD  Z15, Z13, Z3
-	VFMADD231PD  Z15, Z14, Z4
-	VBROADCASTSD (R9)(SI*1), Z15
-	VFMADD231PD  Z15, Z10, Z5
-	VFMADD231PD  Z15, Z11, Z6
-	VFMADD231PD  Z15, Z12, Z7
-	VFMADD231PD  Z15, Z13, Z8
-	VFMADD231PD  Z15, Z14, Z9
-	ADDQ         DI, R9
-	ADDQ         DI, R10
-	ADDQ         R8, R11
-	SUBQ         $0x01, R12
-	JGE          loop518
-
-skip517:
-	ADDQ    $0x01, R12
-	MOVQ    AX, R9
-	LEAQ    (R9)(BX*2), R10
-	ADDQ    BX, R10
-	VMOVUPD Z0, (R9)
-	VMOVUPD Z1, 64(R9)
-	VMOVUPD Z2, 128(R9)
-	VMOVUPD Z3, 192(R9)
-	VMOVUPD Z4, K1, 256(R9)
-	VMOVUPD Z5, (R9)(BX*1)
-	VMOVUPD Z6, 64(R9)(BX*1)
-	VMOVUPD Z7, 128(R9)(BX*1)
-	VMOVUPD Z8, 192(R9)(BX*1)
-	VMOVUPD Z9, K1, 256(R9)(BX*1)
-	ADDQ    BX, AX
-	ADDQ    SI, CX
-	ADDQ    BX, AX
-	ADDQ    SI, CX
-	SUBQ    $0x01, DX
-	JGE     loop515
-
-skip514:
-	ADDQ $0x01, DX
-	VZEROUPPER
-	RET
-
-skip513:
-	SUBQ $0x01, DX
-	JL   skip519
-
-loop520:
-	MOVQ      AX, R9
-	LEAQ      (R9)(BX*2), R10
-	ADDQ      BX, R10
-	VXORPD    Z0, Z0, Z0
-	VXORPD    Z1, Z1, Z1
-	VXORPD    Z2, Z2, Z2
-	VXORPD    Z3, Z3, Z3
-	VXORPD    Z4, Z4, Z4
-	VXORPD    Z5, Z5, Z5
-	VXORPD    Z6, Z6, Z6
-	VXORPD    Z7, Z7, Z7
-	VXORPD    Z8, Z8, Z8
-	VXORPD    Z9, Z9, Z9
-	VXORPD    Z10, Z10, Z10
-	VXORPD    Z11, Z11, Z11
-	VXORPD    Z12, Z12, Z12
-	VXORPD    Z13, Z13, Z13
-	VXORPD    Z14, Z14, Z14
-	MOVBLZX   accumulate+88(FP), R10
-	TESTL     R10, R10
-	JZ        skip521
-	VMOVUPD   (R9), Z0
-	VMOVUPD   64(R9), Z1
-	VMOVUPD   128(R9), Z2
-	VMOVUPD   192(R9), Z3
-	VMOVUPD.Z 256(R9), K1, Z4
-	VMOVUPD   (R9)(BX*1), Z5
-	VMOVUPD   64(R9)(BX*1), Z6
-	VMOVUPD   128(R9)(BX*1), Z7
-	VMOVUPD   192(R9)(BX*1), Z8
-	VMOVUPD.Z 256(R9)(BX*1), K1, Z9
-	VMOVUPD   (R9)(BX*2), Z10
-	VMOVUPD   64(R9)(BX*2), Z11
-	VMOVUPD   128(R9)(BX*2), Z12
-	VMOVUPD   192(R9)(BX*2), Z13
-	VMOVUPD.Z 256(R9)(BX*2), K1, Z14
-
-skip521:
-	MOVQ CX, R9
-	LEAQ (R9)(SI*2), R10
-	ADDQ SI, R10
-	MOVQ b+48(FP), R11
-	MOVQ depth+16(FP), R12
-	SUBQ $0x01, R12
-	JL   skip522
-
-loop523:
-	VMOVUPD      (R11), Z15
-	VMOVUPD      64(R11), Z16
-	VMOVUPD      128(R11), Z17
-	VMOVUPD      192(R11), Z18
-	VMOVUPD.Z    256(R11), K1, Z19
-	VBROADCASTSD (R9), Z20
-	VFMADD231PD  Z20, Z15, Z0
-	VFMADD231PD  Z20, Z16, Z1
-	VFMADD231PD  Z20, Z17, Z2
-	VFMADD231PD  Z20, Z18, Z3
-	VFMADD231PD  Z20, Z19, Z4
-	VBROADCASTSD (R9)(SI*1), Z20
-	VFMADD231PD  Z20, Z15, Z5
-	VFMADD231PD  Z20, Z16, Z6
-	VFMADD231PD  Z20, Z17, Z7
-	VFMADD231PD  Z20, Z18, Z8
-	VFMADD231PD  Z20, Z19, Z9
-	VBROADCASTSD (R9)(SI*2), Z20
-	VFMADD231PD  Z20, Z15, Z10
-	VFMADD231PD  Z20, Z16, Z11
-	VFMADD231PD  Z20, Z17, Z12
-	VFMADD231PD  Z20, Z18, Z13
-	VFMADD231PD  Z20, Z19, Z14
-	ADDQ         DI, R9
-	ADDQ         DI, R10
-	ADDQ         R8, R11
-	SUBQ         $0x01, R12
-	JGE          loop523
-
-skip522:
-	ADDQ    $0x01, R12
-	MOVQ    AX, R9
-	LEAQ    (R9)(BX*2), R10
-	ADDQ    BX, R10
-	VMOVUPD Z0, (R9)
-	VMOVUPD Z1, 64(R9)
-	VMOVUPD Z2, 128(R9)
-	VMOVUPD Z3, 192(R9)
-	VMOVUPD Z4, K1, 256(R9)
-	VMOVUPD Z5, (R9)(BX*1)
-	VMOVUPD Z6, 64(R9)(BX*1)
-	VMOVUPD Z7, 128(R9)(BX*1)
-	VMOVUPD Z8, 192(R9)(BX*1)
-	VMOVUPD Z9, K1, 256(R9)(BX*1)
-	VMOVUPD Z10, (R9)(BX*2)
-	VMOVUPD Z11, 64(R9)(BX*2)
-	VMOVUPD Z12, 128(R9)(BX*2)
-	VMOVUPD Z13, 192(R9)(BX*2)
-	VMOVUPD Z14, K1, 256(R9)(BX*2)
-	ADDQ    BX, AX
-	ADDQ    SI, CX
-	ADDQ    BX, AX
-	ADDQ    SI, CX
-	ADDQ    BX, AX
-	ADDQ    SI, CX
-	SUBQ    $0x01, DX
-	JGE     loop520
-
-skip519:
-	ADDQ $0x01, DX
-	VZEROUPPER
-	RET
-
-skip512:
-	CMPQ R9, $0x2d
-	JGE  skip524
-	SUBQ $0x01, DX
-	JL   skip525
-
-loop526:
-	MOVQ      AX, R9
-	LEAQ      (R9)(BX*2), R10
-	ADDQ      BX, R10
-	VXORPD    Z0, Z0, Z0
-	VXORPD    Z1, Z1, Z1
-	VXORPD    Z2, Z2, Z2
-	VXORPD    Z3, Z3, Z3
-	VXORPD    Z4, Z4, Z4
-	VXORPD    Z5, Z5, Z5
-	VXORPD    Z6, Z6, Z6
-	VXORPD    Z7, Z7, Z7
-	VXORPD    Z8, Z8, Z8
-	VXORPD    Z9, Z9, Z9
-	VXORPD    Z10, Z10, Z10
-	VXORPD    Z11, Z11, Z11
-	VXORPD    Z12, Z12, Z12
-	VXORPD    Z13, Z13, Z13
-	VXORPD    Z14, Z14, Z14
-	VXORPD    Z15, Z15, Z15
-	VXORPD    Z16, Z16, Z16
-	VXORPD    Z17, Z17, Z17
-	VXORPD    Z18, Z18, Z18
-	VXORPD    Z19, Z19, Z19
-	MOVBLZX   accumulate+88(FP), R11
-	TESTL     R11, R11
-	JZ        skip527
-	VMOVUPD   (R9), Z0
-	VMOVUPD   64(R9), Z1
-	VMOVUPD   128(R9), Z2
-	VMOVUPD   192(R9), Z3
-	VMOVUPD.Z 256(R9), K1, Z4
-	VMOVUPD   (R9)(BX*1), Z5
-	VMOVUPD   64(R9)(BX*1), Z6
-	VMOVUPD   128(R9)(BX*1), Z7
-	VMOVUPD   192(R9)(BX*1), Z8
-	VMOVUPD.Z 256(R9)(BX*1), K1, Z9
-	VMOVUPD   (R9)(BX*2), Z10
-	VMOVUPD   64(R9)(BX*2), Z11
-	VMOVUPD   128(R9)(BX*2), Z12
-	VMOVUPD   192(R9)(BX*2), Z13
-	VMOVUPD.Z 256(R9)(BX*2), K1, Z14
-	VMOVUPD   (R10), Z15
-	VMOVUPD   64(R10), Z16
-	VMOVUPD   128(R10), Z17
-	VMOVUPD   192(R10), Z18
-	VMOVUPD.Z 256(R10), K1, Z19
-
-skip527:
-	MOVQ CX, R9
-	LEAQ (R9)(SI*2), R10
-	ADDQ SI, R10
-	MOVQ b+48(FP), R11
-	MOVQ depth+16(FP), R12
-	SUBQ $0x01, R12
-	JL   skip528
-
-loop529:
-	VMOVUPD      (R11), Z20
-	VMOVUPD      64(R11), Z21
-	VMOVUPD      128(R11), Z22
-	VMOVUPD      192(R11), Z23
-	VMOVUPD.Z    256(R11), K1, Z24
-	VBROADCASTSD (R9), Z25
-	VFMADD231PD  Z25, Z20, Z0
-	VFMADD231PD  Z25, Z21, Z1
-	VFMADD231PD  Z25, Z22, Z2
-	VFMADD231PD  Z25, Z23, Z3
-	VFMADD231PD  Z25, Z24, Z4
-	VBROADCASTSD (R9)(SI*1), Z25
-	VFMADD231PD  Z25, Z20, Z5
-	VFMADD231PD  Z25, Z21, Z6
-	VFMADD231PD  Z25, Z22, Z7
-	VFMADD231PD  Z25, Z23, Z8
-	VFMADD231PD  Z25, Z24, Z9
-	VBROADCASTSD (R9)(SI*2), Z25
-	VFMADD231PD  Z25, Z20, Z10
-	VFMADD231PD  Z25, Z21, Z11
-	VFMADD231PD  Z25, Z22, Z12
-	VFMADD231PD  Z25, Z23, Z13
-	VFMADD231PD  Z25, Z24, Z14
-	VBROADCASTSD (R10), Z25
-	VFMADD231PD  Z25, Z20, Z15
-	VFMADD231PD  Z25, Z21, Z16
-	VFMADD231PD  Z25, Z22, Z17
-	VFMADD231PD  Z25, Z23, Z18
-	VFMADD231PD  Z25, Z24, Z19
-	ADDQ         DI, R9
-	ADDQ         DI, R10
-	ADDQ         R8, R11
-	SUBQ         $0x01, R12
 	JGE          loop529
 
 skip528:
@@ -9587,23 +9240,19 @@ skip528:
 	VMOVUPD Z0, (R9)
 	VMOVUPD Z1, 64(R9)
 	VMOVUPD Z2, 128(R9)
-	VMOVUPD Z3, 192(R9)
-	VMOVUPD Z4, K1, 256(R9)
-	VMOVUPD Z5, (R9)(BX*1)
-	VMOVUPD Z6, 64(R9)(BX*1)
-	VMOVUPD Z7, 128(R9)(BX*1)
-	VMOVUPD Z8, 192(R9)(BX*1)
-	VMOVUPD Z9, K1, 256(R9)(BX*1)
-	VMOVUPD Z10, (R9)(BX*2)
-	VMOVUPD Z11, 64(R9)(BX*2)
-	VMOVUPD Z12, 128(R9)(BX*2)
-	VMOVUPD Z13, 192(R9)(BX*2)
-	VMOVUPD Z14, K1, 256(R9)(BX*2)
-	VMOVUPD Z15, (R10)
-	VMOVUPD Z16, 64(R10)
-	VMOVUPD Z17, 128(R10)
-	VMOVUPD Z18, 192(R10)
-	VMOVUPD Z19, K1, 256(R10)
+	VMOVUPD Z3, K1, 192(R9)
+	VMOVUPD Z4, (R9)(BX*1)
+	VMOVUPD Z5, 64(R9)(BX*1)
+	VMOVUPD Z6, 128(R9)(BX*1)
+	VMOVUPD Z7, K1, 192(R9)(BX*1)
+	VMOVUPD Z8, (R9)(BX*2)
+	VMOVUPD Z9, 64(R9)(BX*2)
+	VMOVUPD Z10, 128(R9)(BX*2)
+	VMOVUPD Z11, K1, 192(R9)(BX*2)
+	VMOVUPD Z12, (R10)
+	VMOVUPD Z13, 64(R10)
+	VMOVUPD Z14, 128(R10)
+	VMOVUPD Z15, K1, 192(R10)
 	ADDQ    BX, AX
 	ADDQ    SI, CX
 	ADDQ    BX, AX
@@ -9648,6 +9297,727 @@ loop531:
 	VXORPD    Z17, Z17, Z17
 	VXORPD    Z18, Z18, Z18
 	VXORPD    Z19, Z19, Z19
+	MOVBLZX   accumulate+88(FP), R11
+	TESTL     R11, R11
+	JZ        skip532
+	VMOVUPD   (R9), Z0
+	VMOVUPD   64(R9), Z1
+	VMOVUPD   128(R9), Z2
+	VMOVUPD.Z 192(R9), K1, Z3
+	VMOVUPD   (R9)(BX*1), Z4
+	VMOVUPD   64(R9)(BX*1), Z5
+	VMOVUPD   128(R9)(BX*1), Z6
+	VMOVUPD.Z 192(R9)(BX*1), K1, Z7
+	VMOVUPD   (R9)(BX*2), Z8
+	VMOVUPD   64(R9)(BX*2), Z9
+	VMOVUPD   128(R9)(BX*2), Z10
+	VMOVUPD.Z 192(R9)(BX*2), K1, Z11
+	VMOVUPD   (R10), Z12
+	VMOVUPD   64(R10), Z13
+	VMOVUPD   128(R10), Z14
+	VMOVUPD.Z 192(R10), K1, Z15
+	VMOVUPD   (R10)(BX*1), Z16
+	VMOVUPD   64(R10)(BX*1), Z17
+	VMOVUPD   128(R10)(BX*1), Z18
+	VMOVUPD.Z 192(R10)(BX*1), K1, Z19
+
+skip532:
+	MOVQ CX, R9
+	LEAQ (R9)(SI*2), R10
+	ADDQ SI, R10
+	MOVQ b+48(FP), R11
+	MOVQ depth+16(FP), R12
+	SUBQ $0x01, R12
+	JL   skip533
+
+loop534:
+	VMOVUPD      (R11), Z20
+	VMOVUPD      64(R11), Z21
+	VMOVUPD      128(R11), Z22
+	VMOVUPD.Z    192(R11), K1, Z23
+	VBROADCASTSD (R9), Z24
+	VFMADD231PD  Z24, Z20, Z0
+	VFMADD231PD  Z24, Z21, Z1
+	VFMADD231PD  Z24, Z22, Z2
+	VFMADD231PD  Z24, Z23, Z3
+	VBROADCASTSD (R9)(SI*1), Z24
+	VFMADD231PD  Z24, Z20, Z4
+	VFMADD231PD  Z24, Z21, Z5
+	VFMADD231PD  Z24, Z22, Z6
+	VFMADD231PD  Z24, Z23, Z7
+	VBROADCASTSD (R9)(SI*2), Z24
+	VFMADD231PD  Z24, Z20, Z8
+	VFMADD231PD  Z24, Z21, Z9
+	VFMADD231PD  Z24, Z22, Z10
+	VFMADD231PD  Z24, Z23, Z11
+	VBROADCASTSD (R10), Z24
+	VFMADD231PD  Z24, Z20, Z12
+	VFMADD231PD  Z24, Z21, Z13
+	VFMADD231PD  Z24, Z22, Z14
+	VFMADD231PD  Z24, Z23, Z15
+	VBROADCASTSD (R10)(SI*1), Z24
+	VFMADD231PD  Z24, Z20, Z16
+	VFMADD231PD  Z24, Z21, Z17
+	VFMADD231PD  Z24, Z22, Z18
+	VFMADD231PD  Z24, Z23, Z19
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	ADDQ         R8, R11
+	SUBQ         $0x01, R12
+	JGE          loop534
+
+skip533:
+	ADDQ    $0x01, R12
+	MOVQ    AX, R9
+	LEAQ    (R9)(BX*2), R10
+	ADDQ    BX, R10
+	VMOVUPD Z0, (R9)
+	VMOVUPD Z1, 64(R9)
+	VMOVUPD Z2, 128(R9)
+	VMOVUPD Z3, K1, 192(R9)
+	VMOVUPD Z4, (R9)(BX*1)
+	VMOVUPD Z5, 64(R9)(BX*1)
+	VMOVUPD Z6, 128(R9)(BX*1)
+	VMOVUPD Z7, K1, 192(R9)(BX*1)
+	VMOVUPD Z8, (R9)(BX*2)
+	VMOVUPD Z9, 64(R9)(BX*2)
+	VMOVUPD Z10, 128(R9)(BX*2)
+	VMOVUPD Z11, K1, 192(R9)(BX*2)
+	VMOVUPD Z12, (R10)
+	VMOVUPD Z13, 64(R10)
+	VMOVUPD Z14, 128(R10)
+	VMOVUPD Z15, K1, 192(R10)
+	VMOVUPD Z16, (R10)(BX*1)
+	VMOVUPD Z17, 64(R10)(BX*1)
+	VMOVUPD Z18, 128(R10)(BX*1)
+	VMOVUPD Z19, K1, 192(R10)(BX*1)
+	ADDQ    BX, AX
+	ADDQ    SI, CX
+	ADDQ    BX, AX
+	ADDQ    SI, CX
+	ADDQ    BX, AX
+	ADDQ    SI, CX
+	ADDQ    BX, AX
+	ADDQ    SI, CX
+	ADDQ    BX, AX
+	ADDQ    SI, CX
+	SUBQ    $0x01, DX
+	JGE     loop531
+
+skip530:
+	ADDQ $0x01, DX
+	VZEROUPPER
+	RET
+
+skip523:
+	CMPQ R9, $0x29
+	JGE  skip535
+	SUBQ $0x01, DX
+	JL   skip536
+
+loop537:
+	MOVQ      AX, R9
+	LEAQ      (R9)(BX*2), R10
+	ADDQ      BX, R10
+	VXORPD    Z0, Z0, Z0
+	VXORPD    Z1, Z1, Z1
+	VXORPD    Z2, Z2, Z2
+	VXORPD    Z3, Z3, Z3
+	VXORPD    Z4, Z4, Z4
+	VXORPD    Z5, Z5, Z5
+	VXORPD    Z6, Z6, Z6
+	VXORPD    Z7, Z7, Z7
+	VXORPD    Z8, Z8, Z8
+	VXORPD    Z9, Z9, Z9
+	VXORPD    Z10, Z10, Z10
+	VXORPD    Z11, Z11, Z11
+	VXORPD    Z12, Z12, Z12
+	VXORPD    Z13, Z13, Z13
+	VXORPD    Z14, Z14, Z14
+	VXORPD    Z15, Z15, Z15
+	VXORPD    Z16, Z16, Z16
+	VXORPD    Z17, Z17, Z17
+	VXORPD    Z18, Z18, Z18
+	VXORPD    Z19, Z19, Z19
+	VXORPD    Z20, Z20, Z20
+	VXORPD    Z21, Z21, Z21
+	VXORPD    Z22, Z22, Z22
+	VXORPD    Z23, Z23, Z23
+	MOVBLZX   accumulate+88(FP), R11
+	TESTL     R11, R11
+	JZ        skip538
+	VMOVUPD   (R9), Z0
+	VMOVUPD   64(R9), Z1
+	VMOVUPD   128(R9), Z2
+	VMOVUPD.Z 192(R9), K1, Z3
+	VMOVUPD   (R9)(BX*1), Z4
+	VMOVUPD   64(R9)(BX*1), Z5
+	VMOVUPD   128(R9)(BX*1), Z6
+	VMOVUPD.Z 192(R9)(BX*1), K1, Z7
+	VMOVUPD   (R9)(BX*2), Z8
+	VMOVUPD   64(R9)(BX*2), Z9
+	VMOVUPD   128(R9)(BX*2), Z10
+	VMOVUPD.Z 192(R9)(BX*2), K1, Z11
+	VMOVUPD   (R10), Z12
+	VMOVUPD   64(R10), Z13
+	VMOVUPD   128(R10), Z14
+	VMOVUPD.Z 192(R10), K1, Z15
+	VMOVUPD   (R10)(BX*1), Z16
+	VMOVUPD   64(R10)(BX*1), Z17
+	VMOVUPD   128(R10)(BX*1), Z18
+	VMOVUPD.Z 192(R10)(BX*1), K1, Z19
+	VMOVUPD   (R10)(BX*2), Z20
+	VMOVUPD   64(R10)(BX*2), Z21
+	VMOVUPD   128(R10)(BX*2), Z22
+	VMOVUPD.Z 192(R10)(BX*2), K1, Z23
+
+skip538:
+	MOVQ CX, R9
+	LEAQ (R9)(SI*2), R10
+	ADDQ SI, R10
+	MOVQ b+48(FP), R11
+	MOVQ depth+16(FP), R12
+	SUBQ $0x01, R12
+	JL   skip539
+
+loop540:
+	VMOVUPD      (R11), Z24
+	VMOVUPD      64(R11), Z25
+	VMOVUPD      128(R11), Z26
+	VMOVUPD.Z    192(R11), K1, Z27
+	VBROADCASTSD (R9), Z28
+	VFMADD231PD  Z28, Z24, Z0
+	VFMADD231PD  Z28, Z25, Z1
+	VFMADD231PD  Z28, Z26, Z2
+	VFMADD231PD  Z28, Z27, Z3
+	VBROADCASTSD (R9)(SI*1), Z28
+	VFMADD231PD  Z28, Z24, Z4
+	VFMADD231PD  Z28, Z25, Z5
+	VFMADD231PD  Z28, Z26, Z6
+	VFMADD231PD  Z28, Z27, Z7
+	VBROADCASTSD (R9)(SI*2), Z28
+	VFMADD231PD  Z28, Z24, Z8
+	VFMADD231PD  Z28, Z25, Z9
+	VFMADD231PD  Z28, Z26, Z10
+	VFMADD231PD  Z28, Z27, Z11
+	VBROADCASTSD (R10), Z28
+	VFMADD231PD  Z28, Z24, Z12
+	VFMADD231PD  Z28, Z25, Z13
+	VFMADD231PD  Z28, Z26, Z14
+	VFMADD231PD  Z28, Z27, Z15
+	VBROADCASTSD (R10)(SI*1), Z28
+	VFMADD231PD  Z28, Z24, Z16
+	VFMADD231PD  Z28, Z25, Z17
+	VFMADD231PD  Z28, Z26, Z18
+	VFMADD231PD  Z28, Z27, Z19
+	VBROADCASTSD (R10)(SI*2), Z28
+	VFMADD231PD  Z28, Z24, Z20
+	VFMADD231PD  Z28, Z25, Z21
+	VFMADD231PD  Z28, Z26, Z22
+	VFMADD231PD  Z28, Z27, Z23
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	ADDQ         R8, R11
+	SUBQ         $0x01, R12
+	JGE          loop540
+
+skip539:
+	ADDQ    $0x01, R12
+	MOVQ    AX, R9
+	LEAQ    (R9)(BX*2), R10
+	ADDQ    BX, R10
+	VMOVUPD Z0, (R9)
+	VMOVUPD Z1, 64(R9)
+	VMOVUPD Z2, 128(R9)
+	VMOVUPD Z3, K1, 192(R9)
+	VMOVUPD Z4, (R9)(BX*1)
+	VMOVUPD Z5, 64(R9)(BX*1)
+	VMOVUPD Z6, 128(R9)(BX*1)
+	VMOVUPD Z7, K1, 192(R9)(BX*1)
+	VMOVUPD Z8, (R9)(BX*2)
+	VMOVUPD Z9, 64(R9)(BX*2)
+	VMOVUPD Z10, 128(R9)(BX*2)
+	VMOVUPD Z11, K1, 192(R9)(BX*2)
+	VMOVUPD Z12, (R10)
+	VMOVUPD Z13, 64(R10)
+	VMOVUPD Z14, 128(R10)
+	VMOVUPD Z15, K1, 192(R10)
+	VMOVUPD Z16, (R10)(BX*1)
+	VMOVUPD Z17, 64(R10)(BX*1)
+	VMOVUPD Z18, 128(R10)(BX*1)
+	VMOVUPD Z19, K1, 192(R10)(BX*1)
+	VMOVUPD Z20, (R10)(BX*2)
+	VMOVUPD Z21, 64(R10)(BX*2)
+	VMOVUPD Z22, 128(R10)(BX*2)
+	VMOVUPD Z23, K1, 192(R10)(BX*2)
+	ADDQ    BX, AX
+	ADDQ    SI, CX
+	ADDQ    BX, AX
+	ADDQ    SI, CX
+	ADDQ    BX, AX
+	ADDQ    SI, CX
+	ADDQ    BX, AX
+	ADDQ    SI, CX
+	ADDQ    BX, AX
+	ADDQ    SI, CX
+	ADDQ    BX, AX
+	ADDQ    SI, CX
+	SUBQ    $0x01, DX
+	JGE     loop537
+
+skip536:
+	ADDQ $0x01, DX
+	VZEROUPPER
+	RET
+
+skip535:
+	SUBQ $0x01, DX
+	JL   skip541
+
+loop542:
+	MOVQ      AX, R9
+	LEAQ      (R9)(BX*2), R10
+	ADDQ      BX, R10
+	VXORPD    Z0, Z0, Z0
+	VXORPD    Z1, Z1, Z1
+	VXORPD    Z2, Z2, Z2
+	VXORPD    Z3, Z3, Z3
+	VXORPD    Z4, Z4, Z4
+	MOVBLZX   accumulate+88(FP), R10
+	TESTL     R10, R10
+	JZ        skip543
+	VMOVUPD   (R9), Z0
+	VMOVUPD   64(R9), Z1
+	VMOVUPD   128(R9), Z2
+	VMOVUPD   192(R9), Z3
+	VMOVUPD.Z 256(R9), K1, Z4
+
+skip543:
+	MOVQ CX, R9
+	LEAQ (R9)(SI*2), R10
+	ADDQ SI, R10
+	MOVQ b+48(FP), R11
+	MOVQ depth+16(FP), R12
+	SUBQ $0x01, R12
+	JL   skip544
+
+loop545:
+	VMOVUPD      (R11), Z5
+	VMOVUPD      64(R11), Z6
+	VMOVUPD      128(R11), Z7
+	VMOVUPD      192(R11), Z8
+	VMOVUPD.Z    256(R11), K1, Z9
+	VBROADCASTSD (R9), Z10
+	VFMADD231PD  Z10, Z5, Z0
+	VFMADD231PD  Z10, Z6, Z1
+	VFMADD231PD  Z10, Z7, Z2
+	VFMADD231PD  Z10, Z8, Z3
+	VFMADD231PD  Z10, Z9, Z4
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	ADDQ         R8, R11
+	SUBQ         $0x01, R12
+	JGE          loop545
+
+skip544:
+	ADDQ    $0x01, R12
+	MOVQ    AX, R9
+	LEAQ    (R9)(BX*2), R10
+	ADDQ    BX, R10
+	VMOVUPD Z0, (R9)
+	VMOVUPD Z1, 64(R9)
+	VMOVUPD Z2, 128(R9)
+	VMOVUPD Z3, 192(R9)
+	VMOVUPD Z4, K1, 256(R9)
+	ADDQ    BX, AX
+	ADDQ    SI, CX
+	SUBQ    $0x01, DX
+	JGE     loop542
+
+skip541:
+	ADDQ $0x01, DX
+	VZEROUPPER
+	RET
+
+skip522:
+	CMPQ R9, $0x2c
+	JGE  skip546
+	CMPQ R9, $0x2b
+	JGE  skip547
+	SUBQ $0x01, DX
+	JL   skip548
+
+loop549:
+	MOVQ      AX, R9
+	LEAQ      (R9)(BX*2), R10
+	ADDQ      BX, R10
+	VXORPD    Z0, Z0, Z0
+	VXORPD    Z1, Z1, Z1
+	VXORPD    Z2, Z2, Z2
+	VXORPD    Z3, Z3, Z3
+	VXORPD    Z4, Z4, Z4
+	VXORPD    Z5, Z5, Z5
+	VXORPD    Z6, Z6, Z6
+	VXORPD    Z7, Z7, Z7
+	VXORPD    Z8, Z8, Z8
+	VXORPD    Z9, Z9, Z9
+	MOVBLZX   accumulate+88(FP), R10
+	TESTL     R10, R10
+	JZ        skip550
+	VMOVUPD   (R9), Z0
+	VMOVUPD   64(R9), Z1
+	VMOVUPD   128(R9), Z2
+	VMOVUPD   192(R9), Z3
+	VMOVUPD.Z 256(R9), K1, Z4
+	VMOVUPD   (R9)(BX*1), Z5
+	VMOVUPD   64(R9)(BX*1), Z6
+	VMOVUPD   128(R9)(BX*1), Z7
+	VMOVUPD   192(R9)(BX*1), Z8
+	VMOVUPD.Z 256(R9)(BX*1), K1, Z9
+
+skip550:
+	MOVQ CX, R9
+	LEAQ (R9)(SI*2), R10
+	ADDQ SI, R10
+	MOVQ b+48(FP), R11
+	MOVQ depth+16(FP), R12
+	SUBQ $0x01, R12
+	JL   skip551
+
+loop552:
+	VMOVUPD      (R11), Z10
+	VMOVUPD      64(R11), Z11
+	VMOVUPD      128(R11), Z12
+	VMOVUPD      192(R11), Z13
+	VMOVUPD.Z    256(R11), K1, Z14
+	VBROADCASTSD (R9), Z15
+	VFMADD231PD  Z15, Z10, Z0
+	VFMADD231PD  Z15, Z11, Z1
+	VFMADD231PD  Z15, Z12, Z2
+	VFMADD231PD  Z15, Z13, Z3
+	VFMADD231PD  Z15, Z14, Z4
+	VBROADCASTSD (R9)(SI*1), Z15
+	VFMADD231PD  Z15, Z10, Z5
+	VFMADD231PD  Z15, Z11, Z6
+	VFMADD231PD  Z15, Z12, Z7
+	VFMADD231PD  Z15, Z13, Z8
+	VFMADD231PD  Z15, Z14, Z9
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	ADDQ         R8, R11
+	SUBQ         $0x01, R12
+	JGE          loop552
+
+skip551:
+	ADDQ    $0x01, R12
+	MOVQ    AX, R9
+	LEAQ    (R9)(BX*2), R10
+	ADDQ    BX, R10
+	VMOVUPD Z0, (R9)
+	VMOVUPD Z1, 64(R9)
+	VMOVUPD Z2, 128(R9)
+	VMOVUPD Z3, 192(R9)
+	VMOVUPD Z4, K1, 256(R9)
+	VMOVUPD Z5, (R9)(BX*1)
+	VMOVUPD Z6, 64(R9)(BX*1)
+	VMOVUPD Z7, 128(R9)(BX*1)
+	VMOVUPD Z8, 192(R9)(BX*1)
+	VMOVUPD Z9, K1, 256(R9)(BX*1)
+	ADDQ    BX, AX
+	ADDQ    SI, CX
+	ADDQ    BX, AX
+	ADDQ    SI, CX
+	SUBQ    $0x01, DX
+	JGE     loop549
+
+skip548:
+	ADDQ $0x01, DX
+	VZEROUPPER
+	RET
+
+skip547:
+	SUBQ $0x01, DX
+	JL   skip553
+
+loop554:
+	MOVQ      AX, R9
+	LEAQ      (R9)(BX*2), R10
+	ADDQ      BX, R10
+	VXORPD    Z0, Z0, Z0
+	VXORPD    Z1, Z1, Z1
+	VXORPD    Z2, Z2, Z2
+	VXORPD    Z3, Z3, Z3
+	VXORPD    Z4, Z4, Z4
+	VXORPD    Z5, Z5, Z5
+	VXORPD    Z6, Z6, Z6
+	VXORPD    Z7, Z7, Z7
+	VXORPD    Z8, Z8, Z8
+	VXORPD    Z9, Z9, Z9
+	VXORPD    Z10, Z10, Z10
+	VXORPD    Z11, Z11, Z11
+	VXORPD    Z12, Z12, Z12
+	VXORPD    Z13, Z13, Z13
+	VXORPD    Z14, Z14, Z14
+	MOVBLZX   accumulate+88(FP), R10
+	TESTL     R10, R10
+	JZ        skip555
+	VMOVUPD   (R9), Z0
+	VMOVUPD   64(R9), Z1
+	VMOVUPD   128(R9), Z2
+	VMOVUPD   192(R9), Z3
+	VMOVUPD.Z 256(R9), K1, Z4
+	VMOVUPD   (R9)(BX*1), Z5
+	VMOVUPD   64(R9)(BX*1), Z6
+	VMOVUPD   128(R9)(BX*1), Z7
+	VMOVUPD   192(R9)(BX*1), Z8
+	VMOVUPD.Z 256(R9)(BX*1), K1, Z9
+	VMOVUPD   (R9)(BX*2), Z10
+	VMOVUPD   64(R9)(BX*2), Z11
+	VMOVUPD   128(R9)(BX*2), Z12
+	VMOVUPD   192(R9)(BX*2), Z13
+	VMOVUPD.Z 256(R9)(BX*2), K1, Z14
+
+skip555:
+	MOVQ CX, R9
+	LEAQ (R9)(SI*2), R10
+	ADDQ SI, R10
+	MOVQ b+48(FP), R11
+	MOVQ depth+16(FP), R12
+	SUBQ $0x01, R12
+	JL   skip556
+
+loop557:
+	VMOVUPD      (R11), Z15
+	VMOVUPD      64(R11), Z16
+	VMOVUPD      128(R11), Z17
+	VMOVUPD      192(R11), Z18
+	VMOVUPD.Z    256(R11), K1, Z19
+	VBROADCASTSD (R9), Z20
+	VFMADD231PD  Z20, Z15, Z0
+	VFMADD231PD  Z20, Z16, Z1
+	VFMADD231PD  Z20, Z17, Z2
+	VFMADD231PD  Z20, Z18, Z3
+	VFMADD231PD  Z20, Z19, Z4
+	VBROADCASTSD (R9)(SI*1), Z20
+	VFMADD231PD  Z20, Z15, Z5
+	VFMADD231PD  Z20, Z16, Z6
+	VFMADD231PD  Z20, Z17, Z7
+	VFMADD231PD  Z20, Z18, Z8
+	VFMADD231PD  Z20, Z19, Z9
+	VBROADCASTSD (R9)(SI*2), Z20
+	VFMADD231PD  Z20, Z15, Z10
+	VFMADD231PD  Z20, Z16, Z11
+	VFMADD231PD  Z20, Z17, Z12
+	VFMADD231PD  Z20, Z18, Z13
+	VFMADD231PD  Z20, Z19, Z14
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	ADDQ         R8, R11
+	SUBQ         $0x01, R12
+	JGE          loop557
+
+skip556:
+	ADDQ    $0x01, R12
+	MOVQ    AX, R9
+	LEAQ    (R9)(BX*2), R10
+	ADDQ    BX, R10
+	VMOVUPD Z0, (R9)
+	VMOVUPD Z1, 64(R9)
+	VMOVUPD Z2, 128(R9)
+	VMOVUPD Z3, 192(R9)
+	VMOVUPD Z4, K1, 256(R9)
+	VMOVUPD Z5, (R9)(BX*1)
+	VMOVUPD Z6, 64(R9)(BX*1)
+	VMOVUPD Z7, 128(R9)(BX*1)
+	VMOVUPD Z8, 192(R9)(BX*1)
+	VMOVUPD Z9, K1, 256(R9)(BX*1)
+	VMOVUPD Z10, (R9)(BX*2)
+	VMOVUPD Z11, 64(R9)(BX*2)
+	VMOVUPD Z12, 128(R9)(BX*2)
+	VMOVUPD Z13, 192(R9)(BX*2)
+	VMOVUPD Z14, K1, 256(R9)(BX*2)
+	ADDQ    BX, AX
+	ADDQ    SI, CX
+	ADDQ    BX, AX
+	ADDQ    SI, CX
+	ADDQ    BX, AX
+	ADDQ    SI, CX
+	SUBQ    $0x01, DX
+	JGE     loop554
+
+skip553:
+	ADDQ $0x01, DX
+	VZEROUPPER
+	RET
+
+skip546:
+	CMPQ R9, $0x2d
+	JGE  skip558
+	SUBQ $0x01, DX
+	JL   skip559
+
+loop560:
+	MOVQ      AX, R9
+	LEAQ      (R9)(BX*2), R10
+	ADDQ      BX, R10
+	VXORPD    Z0, Z0, Z0
+	VXORPD    Z1, Z1, Z1
+	VXORPD    Z2, Z2, Z2
+	VXORPD    Z3, Z3, Z3
+	VXORPD    Z4, Z4, Z4
+	VXORPD    Z5, Z5, Z5
+	VXORPD    Z6, Z6, Z6
+	VXORPD    Z7, Z7, Z7
+	VXORPD    Z8, Z8, Z8
+	VXORPD    Z9, Z9, Z9
+	VXORPD    Z10, Z10, Z10
+	VXORPD    Z11, Z11, Z11
+	VXORPD    Z12, Z12, Z12
+	VXORPD    Z13, Z13, Z13
+	VXORPD    Z14, Z14, Z14
+	VXORPD    Z15, Z15, Z15
+	VXORPD    Z16, Z16, Z16
+	VXORPD    Z17, Z17, Z17
+	VXORPD    Z18, Z18, Z18
+	VXORPD    Z19, Z19, Z19
+	MOVBLZX   accumulate+88(FP), R11
+	TESTL     R11, R11
+	JZ        skip561
+	VMOVUPD   (R9), Z0
+	VMOVUPD   64(R9), Z1
+	VMOVUPD   128(R9), Z2
+	VMOVUPD   192(R9), Z3
+	VMOVUPD.Z 256(R9), K1, Z4
+	VMOVUPD   (R9)(BX*1), Z5
+	VMOVUPD   64(R9)(BX*1), Z6
+	VMOVUPD   128(R9)(BX*1), Z7
+	VMOVUPD   192(R9)(BX*1), Z8
+	VMOVUPD.Z 256(R9)(BX*1), K1, Z9
+	VMOVUPD   (R9)(BX*2), Z10
+	VMOVUPD   64(R9)(BX*2), Z11
+	VMOVUPD   128(R9)(BX*2), Z12
+	VMOVUPD   192(R9)(BX*2), Z13
+	VMOVUPD.Z 256(R9)(BX*2), K1, Z14
+	VMOVUPD   (R10), Z15
+	VMOVUPD   64(R10), Z16
+	VMOVUPD   128(R10), Z17
+	VMOVUPD   192(R10), Z18
+	VMOVUPD.Z 256(R10), K1, Z19
+
+skip561:
+	MOVQ CX, R9
+	LEAQ (R9)(SI*2), R10
+	ADDQ SI, R10
+	MOVQ b+48(FP), R11
+	MOVQ depth+16(FP), R12
+	SUBQ $0x01, R12
+	JL   skip562
+
+loop563:
+	VMOVUPD      (R11), Z20
+	VMOVUPD      64(R11), Z21
+	VMOVUPD      128(R11), Z22
+	VMOVUPD      192(R11), Z23
+	VMOVUPD.Z    256(R11), K1, Z24
+	VBROADCASTSD (R9), Z25
+	VFMADD231PD  Z25, Z20, Z0
+	VFMADD231PD  Z25, Z21, Z1
+	VFMADD231PD  Z25, Z22, Z2
+	VFMADD231PD  Z25, Z23, Z3
+	VFMADD231PD  Z25, Z24, Z4
+	VBROADCASTSD (R9)(SI*1), Z25
+	VFMADD231PD  Z25, Z20, Z5
+	VFMADD231PD  Z25, Z21, Z6
+	VFMADD231PD  Z25, Z22, Z7
+	VFMADD231PD  Z25, Z23, Z8
+	VFMADD231PD  Z25, Z24, Z9
+	VBROADCASTSD (R9)(SI*2), Z25
+	VFMADD231PD  Z25, Z20, Z10
+	VFMADD231PD  Z25, Z21, Z11
+	VFMADD231PD  Z25, Z22, Z12
+	VFMADD231PD  Z25, Z23, Z13
+	VFMADD231PD  Z25, Z24, Z14
+	VBROADCASTSD (R10), Z25
+	VFMADD231PD  Z25, Z20, Z15
+	VFMADD231PD  Z25, Z21, Z16
+	VFMADD231PD  Z25, Z22, Z17
+	VFMADD231PD  Z25, Z23, Z18
+	VFMADD231PD  Z25, Z24, Z19
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	ADDQ         R8, R11
+	SUBQ         $0x01, R12
+	JGE          loop563
+
+skip562:
+	ADDQ    $0x01, R12
+	MOVQ    AX, R9
+	LEAQ    (R9)(BX*2), R10
+	ADDQ    BX, R10
+	VMOVUPD Z0, (R9)
+	VMOVUPD Z1, 64(R9)
+	VMOVUPD Z2, 128(R9)
+	VMOVUPD Z3, 192(R9)
+	VMOVUPD Z4, K1, 256(R9)
+	VMOVUPD Z5, (R9)(BX*1)
+	VMOVUPD Z6, 64(R9)(BX*1)
+	VMOVUPD Z7, 128(R9)(BX*1)
+	VMOVUPD Z8, 192(R9)(BX*1)
+	VMOVUPD Z9, K1, 256(R9)(BX*1)
+	VMOVUPD Z10, (R9)(BX*2)
+	VMOVUPD Z11, 64(R9)(BX*2)
+	VMOVUPD Z12, 128(R9)(BX*2)
+	VMOVUPD Z13, 192(R9)(BX*2)
+	VMOVUPD Z14, K1, 256(R9)(BX*2)
+	VMOVUPD Z15, (R10)
+	VMOVUPD Z16, 64(R10)
+	VMOVUPD Z17, 128(R10)
+	VMOVUPD Z18, 192(R10)
+	VMOVUPD Z19, K1, 256(R10)
+	ADDQ    BX, AX
+	ADDQ    SI, CX
+	ADDQ    BX, AX
+	ADDQ    SI, CX
+	ADDQ    BX, AX
+	ADDQ    SI, CX
+	ADDQ    BX, AX
+	ADDQ    SI, CX
+	SUBQ    $0x01, DX
+	JGE     loop560
+
+skip559:
+	ADDQ $0x01, DX
+	VZEROUPPER
+	RET
+
+skip558:
+	SUBQ $0x01, DX
+	JL   skip564
+
+loop565:
+	MOVQ      AX, R9
+	LEAQ      (R9)(BX*2), R10
+	ADDQ      BX, R10
+	VXORPD    Z0, Z0, Z0
+	VXORPD    Z1, Z1, Z1
+	VXORPD    Z2, Z2, Z2
+	VXORPD    Z3, Z3, Z3
+	VXORPD    Z4, Z4, Z4
+	VXORPD    Z5, Z5, Z5
+	VXORPD    Z6, Z6, Z6
+	VXORPD    Z7, Z7, Z7
+	VXORPD    Z8, Z8, Z8
+	VXORPD    Z9, Z9, Z9
+	VXORPD    Z10, Z10, Z10
+	VXORPD    Z11, Z11, Z11
+	VXORPD    Z12, Z12, Z12
+	VXORPD    Z13, Z13, Z13
+	VXORPD    Z14, Z14, Z14
+	VXORPD    Z15, Z15, Z15
+	VXORPD    Z16, Z16, Z16
+	VXORPD    Z17, Z17, Z17
+	VXORPD    Z18, Z18, Z18
+	VXORPD    Z19, Z19, Z19
 	VXORPD    Z20, Z20, Z20
 	VXORPD    Z21, Z21, Z21
 	VXORPD    Z22, Z22, Z22
@@ -9655,7 +10025,7 @@ loop531:
 	VXORPD    Z24, Z24, Z24
 	MOVBLZX   accumulate+88(FP), R11
 	TESTL     R11, R11
-	JZ        skip532
+	JZ        skip566
 	VMOVUPD   (R9), Z0
 	VMOVUPD   64(R9), Z1
 	VMOVUPD   128(R9), Z2
@@ -9682,16 +10052,16 @@ loop531:
 	VMOVUPD   192(R10)(BX*1), Z23
 	VMOVUPD.Z 256(R10)(BX*1), K1, Z24
 
-skip532:
+skip566:
 	MOVQ CX, R9
 	LEAQ (R9)(SI*2), R10
 	ADDQ SI, R10
 	MOVQ b+48(FP), R11
 	MOVQ depth+16(FP), R12
 	SUBQ $0x01, R12
-	JL   skip533
+	JL   skip567
 
-loop534:
+loop568:
 	VMOVUPD      (R11), Z25
 	VMOVUPD      64(R11), Z26
 	VMOVUPD      128(R11), Z27
@@ -9731,9 +10101,9 @@ loop534:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	SUBQ         $0x01, R12
-	JGE          loop534
+	JGE          loop568
 
-skip533:
+skip567:
 	ADDQ    $0x01, R12
 	MOVQ    AX, R9
 	LEAQ    (R9)(BX*2), R10
@@ -9774,9 +10144,9 @@ skip533:
 	ADDQ    BX, AX
 	ADDQ    SI, CX
 	SUBQ    $0x01, DX
-	JGE     loop531
+	JGE     loop565
 
-skip530:
+skip564:
 	ADDQ $0x01, DX
 	VZEROUPPER
 	RET
@@ -9794,9 +10164,9 @@ TEXT ·transposeAVX2(SB), NOSPLIT, $0-40
 	SHLQ $0x03, SI
 	MOVQ blocks+32(FP), DI
 	SUBQ $0x01, DI
-	JL   skip535
+	JL   skip569
 
-loop536:
+loop570:
 	VBROADCASTF128 (AX), Y0
 	VINSERTF128    $0x01, (AX)(CX*2), Y0, Y0
 	VBROADCASTF128 (AX)(CX*1), Y1
@@ -9820,9 +10190,9 @@ loop536:
 	ADDQ           $0x20, AX
 	ADDQ           $0x20, DX
 	SUBQ           $0x01, DI
-	JGE            loop536
+	JGE            loop570
 
-skip535:
+skip569:
 	ADDQ $0x01, DI
 	VZEROUPPER
 	RET

@@ -108,14 +108,18 @@ func (p *Program) IsZero(v Value) bool { return p.Code[v] == Instruction{Op: Con
 
 func (p *Program) bits(b uint64) Value { return p.add(Instruction{Op: Constant, Bits: b}) }
 
-func (p *Program) do(op Op, a, b Value) Value { return p.add(Instruction{Op: op, Args: [4]Value{a, b}}) }
+func (p *Program) do(op Op, a, b Value) Value {
+	return p.add(Instruction{Op: op, Args: [4]Value{a, b}})
+}
 
 func (p *Program) plus(a, b Value) Value  { return p.do(Add, a, b) }
 func (p *Program) minus(a, b Value) Value { return p.do(Sub, a, b) }
 func (p *Program) times(a, b Value) Value { return p.do(Mul, a, b) }
 func (p *Program) over(a, b Value) Value  { return p.do(Div, a, b) }
 
-func (p *Program) fma(a, b, c Value) Value { return p.add(Instruction{Op: FMA, Args: [4]Value{a, b, c}}) }
+func (p *Program) fma(a, b, c Value) Value {
+	return p.add(Instruction{Op: FMA, Args: [4]Value{a, b, c}})
+}
 
 func (p *Program) shift(op Op, a Value, places uint64) Value {
 	return p.add(Instruction{Op: op, Args: [4]Value{a}, Bits: places})

@@ -15,6 +15,7 @@ func main() {
 	for _, v := range []isa{{"AVX2", 4}, {"AVX512", 8}} {
 		v.elementwise()
 		v.rows()
+		v.moves()
 		v.gemm()
 	}
 	transpose()

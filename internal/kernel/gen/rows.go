@@ -91,6 +91,11 @@ func (v isa) walk(names []string, body func(cursor)) {
 	for _, name := range names {
 		pointers[name] = base(name)
 	}
+	v.walkFrom(names, pointers, n, body)
+}
+
+// walkFrom is walk for n elements from pointers that are in registers.
+func (v isa) walkFrom(names []string, pointers map[string]reg.Register, n reg.Register, body func(cursor)) {
 	turn := func(vectors, width int) {
 		for i := range vectors {
 			body(cursor{v, pointers, i * v.bytes(), width})
