@@ -46,7 +46,7 @@ type scanner struct {
 	carried               []int       // the carries that the loop itself computes, which are during's first inputs and outputs
 	stackedInputs         int         // how many inputs after those are stacks; all other outputs are
 	spare                 [][]float64 // for each of carried, a buffer that takes turns with the result's
-	cursors               []cursor
+	moves                 []fuse.Move
 }
 
 func (s *scanner) resultAt(part int) int { return len(s.inputs) + part }
@@ -214,54 +214,53 @@ func (s *scanner) run(dst []float64, args [][]float64) error {
 	return s.after.run(s.arrays)
 }
 
-// A cursor points one input or output of the step at a row of a stack.
-type cursor struct {
-	slot  *[]float64
-	stack []float64
-	size  int
-}
-
-func (c *cursor) row(t int) []float64 { return c.stack[t*c.size:][:c.size] }
-
+// runSteps moves every stack on by a row at each step. The carries swap places with their spares or, if
+// they are remembered, move along their histories, from which the last step writes to the result.
 func (s *scanner) runSteps() error {
 	p, carried := &s.during, len(s.carried)
 	p.bind(s.arrays)
-	s.cursors = s.cursors[:0]
+	first, last, direction := 0, s.steps-1, 1
+	if s.backward {
+		first, last, direction = last, first, -1
+	}
+	stacked := func(slot *[]float64, stack []float64, row int) {
+		size := len(stack) / s.steps
+		s.moves = append(s.moves, fuse.Move{Slot: slot, Stack: stack, Offset: row * size, Stride: direction * size})
+	}
+	s.moves = s.moves[:0]
 	for _, slots := range [][][]float64{p.Inputs[carried:][:s.stackedInputs], p.Outputs[carried:]} {
 		for k, stack := range slots {
-			s.cursors = append(s.cursors, cursor{&slots[k], stack, len(stack) / s.steps})
+			stacked(&slots[k], stack, first)
 		}
 	}
-	t, direction := 0, 1
-	if s.backward {
-		t, direction = s.steps-1, -1
-	}
-	// carry returns where carry k goes when so many steps remain, the next of them being step t.
-	carry := func(k, remaining, t int) []float64 {
-		last := s.arrays[s.resultAt(s.carried[k])]
-		switch {
-		case s.remembers && remaining > 0:
-			return s.arrays[s.resultAt(len(s.outputs)+s.carried[k])][t*len(last):][:len(last)]
-		case remaining%2 == 1:
-			return s.spare[k]
+	perStep := len(s.moves)
+	for k, i := range s.carried {
+		start := p.Inputs[k]
+		if s.remembers {
+			history := s.arrays[s.resultAt(len(s.outputs)+i)]
+			copy(history[first*len(start):], start)
+			stacked(&p.Inputs[k], history, first)
+			stacked(&p.Outputs[k], history, first+direction)
+			continue
 		}
-		return last
-	}
-	for k := range carried {
-		p.Outputs[k] = carry(k, s.steps, t)
-		copy(p.Outputs[k], p.Inputs[k])
-	}
-	for remaining := s.steps - 1; remaining >= 0; remaining-- {
-		for i := range s.cursors {
-			*s.cursors[i].slot = s.cursors[i].row(t)
+		if p.Inputs[k] = s.spare[k]; s.steps%2 == 0 { // so that the last step writes the result
+			p.Inputs[k], p.Outputs[k] = p.Outputs[k], p.Inputs[k]
 		}
-		t += direction
-		for k := range carried {
-			p.Inputs[k], p.Outputs[k] = p.Outputs[k], carry(k, remaining, t)
-		}
-		if err := p.Run(); err != nil {
-			return err
-		}
+		copy(p.Inputs[k], start)
 	}
-	return nil
+	if !s.remembers {
+		return p.Repeat(s.steps, s.moves, carried)
+	}
+	if err := p.Repeat(s.steps-1, s.moves, 0); err != nil {
+		return err
+	}
+	s.moves = s.moves[:perStep]
+	for k := range s.moves {
+		s.moves[k].Offset += (s.steps - 1) * s.moves[k].Stride
+	}
+	for k, i := range s.carried {
+		stacked(&p.Inputs[k], s.arrays[s.resultAt(len(s.outputs)+i)], last)
+		p.Outputs[k] = s.arrays[s.resultAt(i)]
+	}
+	return p.Repeat(1, s.moves, 0)
 }

@@ -204,20 +204,41 @@ func (s *split) worthMoving(e *graph.Expr) bool {
 // findPassed lists what one part computes and a later one reads.
 func (s *split) findPassed() {
 	read := map[*graph.Expr]bool{}
+	sums := map[*graph.Expr]bool{} // over the steps, of which only the terms are computed
 	for i, out := range s.outputs {
-		if s.late[i] != nil {
-			out = s.late[i]
+		if late := s.late[i]; late != nil {
+			sums[out], out = i < s.carries, late
 		}
-		read[out] = read[out] || s.early[out] || s.late[i] != nil && s.inLoop[out]
+		if s.early[out] || s.late[i] != nil && s.inLoop[out] {
+			read[s.viewed(out)] = true
+		}
 	}
 	for _, e := range s.order {
-		if i := slices.Index(s.outputs, e); !s.inLoop[e] && i >= 0 && i < s.carries && s.late[i] != nil {
-			continue // a sum over the steps, of which only the term is computed
-		}
 		for _, a := range e.Args() {
-			read[a] = read[a] || s.early[a] && !s.early[e] || s.inLoop[a] && !s.inLoop[e]
+			if !sums[e] && (s.early[a] && !s.early[e] || s.inLoop[a] && !s.inLoop[e]) {
+				read[s.viewed(a)] = true
+			}
 		}
 	}
-	isX := func(e *graph.Expr) bool { return s.early[e] && e.Op() == nil }
-	s.passed = slices.DeleteFunc(slices.Clone(s.order), func(e *graph.Expr) bool { return !read[e] || isX(e) })
+	s.passed = slices.DeleteFunc(slices.Clone(s.order), func(e *graph.Expr) bool { return !read[e] || s.isX(e) })
+}
+
+func (s *split) isX(e *graph.Expr) bool { return s.early[e] && e.Op() == nil }
+
+// viewed returns the value of which e is only a view, if that is no dearer to keep. The later part then
+// takes the view for itself, at no cost.
+func (s *split) viewed(e *graph.Expr) *graph.Expr {
+	best := e
+	for {
+		f := formOf(e)
+		_, consecutive := f.Index.First()
+		isView := f.Kind == fuse.Reshape || f.Kind == fuse.Transpose || f.Kind == fuse.Take && consecutive ||
+			f.Kind == fuse.Map && f.Code == kernel.Copy
+		if !isView || !s.changes[e.Args()[0]] || !s.batchable(e) {
+			return best
+		}
+		if e = e.Args()[0]; s.isX(e) || e.Size() <= best.Size() {
+			best = e
+		}
+	}
 }

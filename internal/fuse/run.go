@@ -21,6 +21,7 @@ type Plan struct {
 	routines    []*nest.Routine
 	workers     []*worker // the first has the plan's own slots
 	scratchSize int
+	strides     []nest.Stride // of the moves of Repeat
 }
 
 // A worker is what one thread needs of its own.
@@ -40,12 +41,20 @@ func (a *action) isRoutine() bool { return a.call == nil && a.do == nil }
 
 // Run computes the outputs.
 func (p *Plan) Run() error {
+	if err := p.checkSizes(); err != nil {
+		return err
+	}
+	return p.runActions(p.actions, p.workers[0], span{})
+}
+
+// checkSizes guards the machine code, which checks no bounds.
+func (p *Plan) checkSizes() error {
 	for i, size := range p.sizes {
-		if given := len(p.slots[fixedSlots+i]); given != size { // machine code checks no bounds
+		if given := len(p.slots[fixedSlots+i]); given != size {
 			return fmt.Errorf("%d values are given for an array of %d", given, size)
 		}
 	}
-	return p.runActions(p.actions, p.workers[0], span{})
+	return nil
 }
 
 func (p *Plan) runActions(actions []action, w *worker, tile span) error {

@@ -5,6 +5,7 @@ package nest
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/gradus-go/gradus/internal/kernel"
 	"github.com/gradus-go/gradus/internal/kernel/formula"
@@ -113,7 +114,9 @@ func (c *compiler) compile(lists [][]*Nest) (entries []int, ok bool) {
 	for _, nests := range translated {
 		c.Align(vectorBytes)
 		entries = append(entries, len(c.Code))
-		c.emitMasks()
+		if slices.ContainsFunc(nests, func(t *translation) bool { return len(t.Loops) > 0 }) {
+			c.emitMasks()
+		}
 		for _, t := range nests {
 			c.emitNest(t)
 		}

@@ -106,8 +106,11 @@ func (n *nestCompiler) assignPointers() {
 
 func (n *nestCompiler) emitPointers(tiled bool) {
 	for _, p := range n.pointers {
-		n.Set(p.base, p.Offset*wordBytes)
-		n.Do(x86.Plus, p.base, x86.At(slotsBase, p.Slot*sliceHeaderBytes))
+		n.Do(x86.Load, p.base, x86.At(slotsBase, p.Slot*sliceHeaderBytes))
+		if p.Offset != 0 {
+			n.Set(innerIndex, p.Offset*wordBytes)
+			n.Do(x86.Plus, p.base, innerIndex.Operand())
+		}
 		if tiled && p.Row != 0 {
 			n.Do(x86.Load, innerIndex, inFrame(firstRowAt))
 			if p.Local {

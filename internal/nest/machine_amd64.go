@@ -30,7 +30,7 @@ type mapping struct {
 // The Go runtime cannot preempt it, so callers keep each run short.
 //
 //go:noescape
-func enter(code *byte, frame *float64, slots *[]float64)
+func enter(code *byte, frame *float64, slots unsafe.Pointer)
 
 // assemble returns nil if the processor has no vectors, a stride is too long to encode, or the system
 // forbids executable memory.
@@ -60,18 +60,39 @@ func assemble(lists [][]*Nest, lanes int) []machineCode {
 	return routines
 }
 
-// run enters the routine. When a lane is outside the range of a formula, the routine saves its
-// registers and returns early; kernel.Map then computes that vector, and the routine goes on.
 func (m machineCode) run(w *Workspace, slots [][]float64, first, end int) {
-	if m.mapping == nil {
-		return
-	}
 	frame := w.reserve(m.frameWords)
 	frame[tileStartAt/wordBytes] = math.Float64frombits(uint64(first))
 	frame[tileEndAt/wordBytes] = math.Float64frombits(uint64(end))
+	m.call(frame, unsafe.Pointer(unsafe.SliceData(slots)))
+}
+
+// repeat relies on the slots to keep alive the arrays within which its copies of their addresses move.
+func (m machineCode) repeat(w *Workspace, slots [][]float64, times int, strides []Stride, swap Swap) {
+	frame, headers := w.reserve(m.frameWords), w.headers[:0]
+	for _, slot := range slots {
+		headers = append(headers, header{address: uintptr(unsafe.Pointer(unsafe.SliceData(slot)))})
+	}
+	w.headers = headers
+	first, second := headers[swap.First:][:swap.Count], headers[swap.Second:][:swap.Count]
+	for range times {
+		m.call(frame, unsafe.Pointer(&headers[0]))
+		for _, s := range strides {
+			headers[s.Slot].address += uintptr(s.Elements * wordBytes)
+		}
+		for k := range first {
+			first[k].address, second[k].address = second[k].address, first[k].address
+		}
+	}
+	runtime.KeepAlive(slots)
+}
+
+// call enters the routine. When a lane is outside the range of a formula, the routine saves its
+// registers and returns early; kernel.Map then computes that vector, and the routine goes on.
+func (m machineCode) call(frame []float64, slots unsafe.Pointer) {
 	for entry := m.entry; ; entry = m.resume {
 		frame[fallbackCodeAt/wordBytes] = 0
-		enter(&m.code[entry], &frame[0], unsafe.SliceData(slots))
+		enter(&m.code[entry], &frame[0], slots)
 		code := kernel.Code(math.Float64bits(frame[fallbackCodeAt/wordBytes]))
 		if code == kernel.Copy { // which needs no fallback
 			runtime.KeepAlive(m.mapping)

@@ -8,3 +8,5 @@ type machineCode struct{}
 func assemble([][]*Nest, int) []machineCode { return nil }
 
 func (machineCode) run(*Workspace, [][]float64, int, int) {}
+
+func (machineCode) repeat(*Workspace, [][]float64, int, []Stride, Swap) {}

@@ -96,7 +96,13 @@ type Routine struct {
 }
 
 // A Workspace is the scratch memory of one goroutine. The zero value is ready to use.
-type Workspace struct{ words []float64 }
+type Workspace struct {
+	words   []float64
+	headers []header
+}
+
+// A header is a slice as machine code reads it, with an address that can be moved as a plain number.
+type header struct{ address, _, _ uintptr }
 
 // reserve returns at least n words that begin on a cache line.
 func (w *Workspace) reserve(n int) []float64 {
@@ -136,6 +142,21 @@ func (r *Routine) Run(w *Workspace, slots [][]float64, first, end int) {
 	for _, n := range r.nests {
 		n.run(w, slots, first, end)
 	}
+}
+
+// A Stride says how far a slot moves from one run to the next.
+type Stride struct{ Slot, Elements int }
+
+// A Swap exchanges Count slots from First on with as many from Second on.
+type Swap struct{ First, Second, Count int }
+
+// Repeat runs a routine that has no tiled loop so many times, moving and swapping its own copy of the
+// slots between runs. It does nothing and returns false unless the routine is machine code.
+func (r *Routine) Repeat(w *Workspace, slots [][]float64, times int, strides []Stride, swap Swap) bool {
+	if r.nests == nil {
+		r.machine.repeat(w, slots, times, strides, swap)
+	}
+	return r.nests == nil
 }
 
 // Identity returns the accumulation of nothing by Add or Max.
