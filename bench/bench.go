@@ -35,6 +35,10 @@ type Route struct {
 	// Differences says that the gradient is taken by finite differences. Its cost is then predicted
 	// from that of the value, and it is allowed an error of its own.
 	Differences bool
+
+	// Engine, if not empty, names code that the route shares with others of the same Engine.
+	// Such routes can be wrong together, so their agreeing is not enough to verify them.
+	Engine string
 }
 
 // A Problem is what is timed.
@@ -42,7 +46,8 @@ type Problem struct {
 	X      []float64 // the point of every call
 	Routes []Route   // the most trusted first
 
-	// Witnesses are never timed. If only one route runs, the first witness that runs verifies it.
+	// Witnesses are never timed. If only one route runs, or only routes of one Engine, the first
+	// independent witness that runs verifies them. One of the same Engine is the last resort.
 	Witnesses []Route
 
 	// Sampled says that each call draws a fresh sample, so that differences of values verify

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/gradus-go/gradus/graph/gradcheck"
@@ -30,14 +31,7 @@ func (r *race) verify(ctx context.Context) (verified bool, how string, err error
 		return false, "not verified, as asked", nil
 	}
 	r.Progress("verifying")
-	for _, route := range r.Witnesses {
-		if len(running) == 1 {
-			w := r.enter(ctx, route)
-			if w.drop(nil); w.err == nil {
-				running = append(running, w)
-			}
-		}
-	}
+	running = r.addWitness(ctx, running)
 	first := running[0]
 	for _, e := range r.entrants {
 		if !e.Differences && (e.value.first.NonFinite || e.both.first.NonFinite) {
@@ -57,9 +51,42 @@ func (r *race) verify(ctx context.Context) (verified bool, how string, err error
 			remarks = append(remarks, "; "+remark)
 		}
 	}
+	if !hasIndependentPair(running) {
+		remarks = append(remarks, "; they share their engines, and no independent route ran")
+	}
 	return true, fmt.Sprintf("%s agrees with %s%s", first.Name, strings.Join(names, ", "), strings.Join(remarks, "")), nil
 }
 
+func sharesEngine(a, b Route) bool { return a.Engine != "" && a.Engine == b.Engine }
+
+// hasIndependentPair reports whether some route is independent of the first.
+func hasIndependentPair(running []*entrant) bool {
+	return slices.ContainsFunc(running[1:], func(e *entrant) bool { return !sharesEngine(running[0].Route, e.Route) })
+}
+
+// addWitness appends the first witness that runs, if the running routes cannot verify each other.
+func (r *race) addWitness(ctx context.Context, running []*entrant) []*entrant {
+	if hasIndependentPair(running) {
+		return running
+	}
+	var independent, related []Route
+	for _, witness := range r.Witnesses {
+		if !sharesEngine(running[0].Route, witness) {
+			independent = append(independent, witness)
+		} else if len(running) == 1 {
+			related = append(related, witness)
+		}
+	}
+	for _, witness := range append(independent, related...) {
+		w := r.enter(ctx, witness)
+		if w.drop(nil); w.err == nil { // its first calls are all that is needed
+			return append(running, w)
+		}
+	}
+	return running
+}
+
+// verifyAlone judges the only route that ran by differences of its own value.
 func (r *race) verifyAlone(ctx context.Context, e *entrant) (verified bool, how string, err error) {
 	if r.Sampled || e.Differences {
 		return false, "not verified: no second route ran", nil

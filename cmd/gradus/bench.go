@@ -14,6 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gradus-go/gradus/bench"
+	"github.com/gradus-go/gradus/problems/route"
+	"github.com/gradus-go/gradus/problems/task"
 )
 
 func init() { commands = append(commands, benchCommand) }
@@ -89,12 +91,12 @@ func (b *benchmark) checkFlags() error {
 }
 
 func (b *benchmark) run(ctx context.Context) (*result, error) {
-	j, err := b.load(b.file)
+	t, err := task.Load(b.spec(b.file, b.sets))
 	if err != nil {
 		return nil, err
 	}
-	for _, route := range b.only {
-		if err := checkRoute(j, cmp.Or(route, " ")); err != nil {
+	for _, name := range b.only {
+		if err := task.CheckRoute(t, route.Route(cmp.Or(name, " "))); err != nil {
 			return nil, err
 		}
 	}
@@ -102,9 +104,9 @@ func (b *benchmark) run(ctx context.Context) (*result, error) {
 	defer func() { _ = bar.Close() }() // a bar that cannot be drawn stops nothing
 	b.settings.Progress = bar.Describe
 	if b.axis != "" {
-		return b.scale(ctx, j)
+		return b.scale(ctx, t)
 	}
-	p, err := b.problem(j)
+	p, err := b.problem(t)
 	if err != nil {
 		return nil, err
 	}
@@ -115,19 +117,25 @@ func (b *benchmark) run(ctx context.Context) (*result, error) {
 	return b.timings(report, len(p.X)).withStatus(err), err
 }
 
-func (b *benchmark) scale(ctx context.Context, j job) (*result, error) {
-	a, err := axisOf(j, b.axis)
+// With --scale the default time and limit are shorter, since they are spent at every size.
+const (
+	scalingTime  = 200 * time.Millisecond
+	scalingLimit = 3 * time.Second
+)
+
+func (b *benchmark) scale(ctx context.Context, t task.Task) (*result, error) {
+	a, err := task.AxisOf(t, b.axis)
 	if err != nil {
 		return nil, err
 	}
-	sizes, err := a.choose(b.sizes)
+	sizes, err := a.Sizes(b.sizes)
 	if err != nil {
 		return nil, err
 	}
-	b.settings.Time = cmp.Or(b.settings.Time, 200*time.Millisecond)
-	b.settings.Limit = cmp.Or(b.settings.Limit, 3*time.Second)
+	b.settings.Time = cmp.Or(b.settings.Time, scalingTime)
+	b.settings.Limit = cmp.Or(b.settings.Limit, scalingLimit)
 	scaling, err := bench.Scale(ctx, sizes, func(size int) (bench.Problem, error) {
-		resized, err := a.resize(size)
+		resized, err := a.Resize(size)
 		if err != nil {
 			return bench.Problem{}, err
 		}
@@ -136,16 +144,12 @@ func (b *benchmark) scale(ctx context.Context, j job) (*result, error) {
 	if scaling == nil {
 		return nil, err
 	}
-	return b.curves(scaling, sizes, a.how).withStatus(err), err
+	return b.curves(scaling, sizes, a.How).withStatus(err), err
 }
 
-// problem gives each route of j a process of its own, which the flags tell how to come by j.
-func (b *benchmark) problem(j job, flags ...string) (p bench.Problem, err error) {
-	if p.X, err = b.point(j); err != nil {
-		return p, err
-	}
-	if len(p.X) == 0 { // the job could not be built, and its objective says why
-		_, err = j.objective(j.routes()[0], b.seed)
+// problem gives each route of t a process of its own, which the flags tell how to load t.
+func (b *benchmark) problem(t task.Task, flags ...string) (p bench.Problem, err error) {
+	if p.X, err = b.spec(b.file, b.sets).Point(t); err != nil {
 		return p, err
 	}
 	self, err := os.Executable()
@@ -159,47 +163,45 @@ func (b *benchmark) problem(j job, flags ...string) (p bench.Problem, err error)
 	for _, set := range b.sets {
 		flags = append(flags, "--set="+set)
 	}
-	route := func(name string) bench.Route {
-		return bench.Route{Name: name, Differences: name == "finite", Process: func() *exec.Cmd {
-			return &exec.Cmd{Path: self, Args: slices.Concat([]string{"gradus", "bench", "--serve=" + name}, flags, []string{"--", b.file})}
+	traits := task.TraitsOf(t)
+	child := func(r route.Route) bench.Route {
+		timed := bench.Route{Name: string(r), Differences: r == route.Finite, Process: func() *exec.Cmd {
+			return &exec.Cmd{Path: self, Args: slices.Concat([]string{"gradus", "bench", "--serve=" + string(r)}, flags, []string{"--", b.file})}
 		}}
+		if slices.Contains(traits.SharedEngines, r) {
+			timed.Engine = "shared"
+		}
+		return timed
 	}
-	wanted := func(name string) bool { return len(b.only) == 0 || slices.Contains(b.only, name) }
-	for _, name := range j.routes() {
-		if wanted(name) {
-			p.Routes = append(p.Routes, route(name))
+	wanted := func(r route.Route) bool { return len(b.only) == 0 || slices.Contains(b.only, string(r)) }
+	for _, r := range t.Routes() {
+		if wanted(r) {
+			p.Routes = append(p.Routes, child(r))
 		}
 	}
-	witnesses := []string{"autodiff"} // a script's own gradient is on trial, and no witness
-	switch j := j.(type) {
-	case incentiveJob:
-		p.Sampled, witnesses = j.Incentive.Samples > 0, append(witnesses, "adjoint", "primitive")
-	case gameJob:
-		witnesses = append(witnesses, "analytic")
-	}
-	for _, name := range witnesses {
-		if !wanted(name) && slices.Contains(j.routes(), name) {
-			p.Witnesses = append(p.Witnesses, route(name))
+	for _, r := range traits.Witnesses {
+		if !wanted(r) && slices.Contains(t.Routes(), r) {
+			p.Witnesses = append(p.Witnesses, child(r))
 		}
 	}
+	p.Sampled = traits.Sampled
 	return p, nil
 }
 
 // runChild loads FILE as the parent did, and serves it one route.
 func (b *benchmark) runChild(cmd *cobra.Command) error {
-	j, err := b.load(b.file)
+	t, err := task.Load(b.spec(b.file, b.sets))
 	if err != nil {
 		return err
 	}
 	if len(b.sizes) > 0 {
-		a, err := axisOf(j, b.axis)
+		a, err := task.AxisOf(t, b.axis)
 		if err != nil {
 			return err
 		}
-		if j, err = a.resize(b.sizes[0]); err != nil {
+		if t, err = a.Resize(b.sizes[0]); err != nil {
 			return err
 		}
 	}
-	j.start() // draws a game, which is part of loading it and not of set-up
-	return bench.Serve(cmd.InOrStdin(), b.stdout, func() (bench.Func, error) { return j.objective(b.serve, b.seed) })
+	return bench.Serve(cmd.InOrStdin(), b.stdout, func() (bench.Func, error) { return t.Func(route.Route(b.serve)) })
 }

@@ -7,18 +7,19 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gradus-go/gradus/graph/gradcheck"
 	"github.com/gradus-go/gradus/internal/table"
+	"github.com/gradus-go/gradus/problems/task"
 )
 
 func init() { commands = append(commands, checkCommand) }
 
 type checkOptions struct {
 	claimed   string
-	rounding  []float64 // of each entry of the claim, by the digits in its file
 	asPrinted bool
 }
 
@@ -30,25 +31,7 @@ func checkCommand(o *options) *cobra.Command {
   gradus check fire-rescue --as-printed
   gradus check three-types --at 0.3,0.2,0.2,0.1 --claimed grad.npy`,
 		Args: takes("FILE"),
-		RunE: o.atPoint(func(ctx context.Context, j job, x []float64) (*result, error) {
-			var claimed []float64
-			var err error
-			if o.claimed != "" {
-				if claimed, o.rounding, err = table.ReadRounded(o.claimed, "gradient", j.shape()...); err != nil {
-					return nil, fmt.Errorf("--claimed: %w", err)
-				}
-			}
-			c, err := j.check(ctx, x, claimed, o)
-			if c == nil {
-				return nil, err
-			}
-			for _, row := range c.rows {
-				if _, done := j.(incentiveJob); row.name == "claimed" && !done { // Its later stages hang on the verdict.
-					row.report.AllowRounding(o.rounding)
-				}
-			}
-			return c.result(), cmp.Or(err, ctx.Err(), c.exit())
-		}),
+		RunE: o.atPoint(o.check),
 	}
 	o.addPointFlag(cmd, "at")
 	cmd.Flags().StringVar(&o.claimed, "claimed", "", "judge the gradient in `FILE` (.npy, .csv, a saved result, or numbers)")
@@ -56,32 +39,43 @@ func checkCommand(o *options) *cobra.Command {
 	return cmd
 }
 
-// checks is the outcome of the command check.
-type checks struct {
-	rows   []checkRow
-	notes  []string // printed under the table
-	fields record   // further keys of the JSON
-}
-
-// A checkRow is one stage's check.
-type checkRow struct {
-	name, equation string
-	report         *gradcheck.Report
-}
-
-// verdict is that of the worst row.
-func (c *checks) verdict() gradcheck.Verdict {
-	verdict := gradcheck.Pass
-	for _, row := range c.rows {
-		if row.report.Verdict != gradcheck.Pass && verdict != gradcheck.Fail {
-			verdict = row.report.Verdict
+func (o *options) check(ctx context.Context, t task.Task, x []float64) (_ *result, err error) {
+	request := &gradcheck.Request{AsPrinted: o.asPrinted}
+	if o.claimed != "" {
+		if request.Claimed, request.Rounding, err = table.ReadRounded(o.claimed, "gradient", t.Shape()...); err != nil {
+			return nil, fmt.Errorf("--claimed: %w", err)
 		}
 	}
-	return verdict
+	bar := o.progress(-1, "checking")
+	request.Progress = describeCheck(bar)
+	found, err := t.Check(ctx, x, request)
+	_ = bar.Close() // a bar that cannot be drawn stops nothing
+	if found == nil {
+		return nil, err
+	}
+	c := &checks{found}
+	return c.result(), cmp.Or(err, ctx.Err(), c.exit())
 }
 
+// describeCheck returns the function that shows a check's progress on a meter.
+func describeCheck(bar *meter) func(stage string, evaluations int) {
+	var described time.Time
+	return func(stage string, evaluations int) {
+		switch {
+		case evaluations == 0:
+			bar.Describe("checking: " + stage)
+		case time.Since(described) > redrawInterval:
+			described = time.Now()
+			bar.Describe(fmt.Sprintf("checking: %s, evaluation %d", stage, evaluations))
+		}
+	}
+}
+
+// checks prints and draws the outcome of a check.
+type checks struct{ *task.Checks }
+
 func (c *checks) exit() error {
-	switch c.verdict() {
+	switch c.Verdict() {
 	case gradcheck.Pass:
 		return nil
 	case gradcheck.Fail:
@@ -91,24 +85,30 @@ func (c *checks) exit() error {
 }
 
 func (c *checks) result() *result {
-	rows := make([]record, len(c.rows))
-	for i, row := range c.rows {
-		r := row.report
+	rows := make([]record, len(c.Stages))
+	for i, row := range c.Stages {
+		r := row.Report
 		rows[i] = record{
-			{"name", row.name}, {"verdict", r.Verdict}, {"diagnosis", r.Summary()}, {"kind", r.Diagnosis.Kind},
-			{"equation", row.equation}, {"routes", append([]string{}, r.Routes...)}, {"odd", append([]string{}, r.Odd...)},
+			{"name", row.Name}, {"verdict", r.Verdict}, {"diagnosis", r.Summary()}, {"kind", r.Diagnosis.Kind},
+			{"equation", row.Equation}, {"routes", append([]string{}, r.Routes...)}, {"odd", append([]string{}, r.Odd...)},
 			{"error", r.Worst}, {"note", r.Note},
 		}
 		if len(r.Taylor.Steps) > 0 {
 			rows[i] = append(rows[i], field{"taylor_order", r.Taylor.Order})
 		}
 	}
-	fields := record{{"verdict", c.verdict()}, {"checks", rows}, {"notes", append([]string{}, c.notes...)}}
-	return &result{fields: append(fields, c.fields...), text: c.print, figures: c.figures}
+	fields := record{{"verdict", c.Verdict()}, {"checks", rows}, {"notes", append([]string{}, c.Notes...)}}
+	if s := c.Symmetry; s != nil {
+		fields = append(fields, field{"has_potential", s.HasPotential()}, field{"asymmetry", s.Asymmetry})
+	}
+	if len(c.Skipped) > 0 {
+		fields = append(fields, field{"skipped", record(each(c.Skipped, func(s gradcheck.Skip) field { return field{s.Name, s.Reason} }))})
+	}
+	return &result{fields: fields, text: c.print, figures: c.figures}
 }
 
 func (c *checks) print(w io.Writer) {
-	cited := slices.ContainsFunc(c.rows, func(row checkRow) bool { return row.equation != "" })
+	cited := slices.ContainsFunc(c.Stages, func(row gradcheck.Stage) bool { return row.Equation != "" })
 	label := func(name, equation string) string {
 		if cited {
 			return name + "\t" + equation
@@ -116,20 +116,26 @@ func (c *checks) print(w io.Writer) {
 		return name
 	}
 	fmt.Fprintf(w, "%s\troutes\tworst error\tverdict\n", label("check", "equation"))
-	for _, row := range c.rows {
-		r := row.report
-		fmt.Fprintf(w, "%s\t%s\t%.1e\t%v\n", label(row.name, row.equation), strings.Join(r.Routes, ", "), r.Worst, r.Verdict)
+	for _, row := range c.Stages {
+		r := row.Report
+		fmt.Fprintf(w, "%s\t%s\t%.1e\t%v\n", label(row.Name, row.Equation), strings.Join(r.Routes, ", "), r.Worst, r.Verdict)
+	}
+	for _, skip := range c.Skipped {
+		fmt.Fprintf(w, "%s\t-\t-\tskipped\n", label(skip.Name, ""))
 	}
 	fmt.Fprintln(w)
-	for _, row := range c.rows {
-		if r := row.report; r.Verdict != gradcheck.Pass {
-			fmt.Fprintf(w, "%s: %s\n\n", row.name, strings.TrimSpace(r.String()))
+	for _, row := range c.Stages {
+		if r := row.Report; r.Verdict != gradcheck.Pass {
+			fmt.Fprintf(w, "%s: %s\n\n", row.Name, strings.TrimSpace(r.String()))
 		} else if remark := strings.TrimSpace(r.Summary() + " " + r.Note); remark != "" {
-			fmt.Fprintf(w, "%s: %s\n", row.name, remark)
+			fmt.Fprintf(w, "%s: %s\n", row.Name, remark)
 		}
 	}
-	for _, note := range c.notes {
+	for _, skip := range c.Skipped {
+		fmt.Fprintf(w, "%s: skipped: %s\n", skip.Name, skip.Reason)
+	}
+	for _, note := range c.Notes {
 		fmt.Fprintln(w, note)
 	}
-	fmt.Fprintln(w, "verdict:", c.verdict())
+	fmt.Fprintln(w, "verdict:", c.Verdict())
 }

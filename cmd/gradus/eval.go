@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
+
+	"github.com/gradus-go/gradus/problems/task"
 )
 
 func init() { commands = append(commands, evalCommand) }
@@ -15,7 +17,14 @@ func evalCommand(o *options) *cobra.Command {
 		Example: `  gradus eval fire-rescue --at 2.91
   gradus eval fire-rescue --samples 2000 --route analytic --json`,
 		Args: takes("FILE"),
-		RunE: o.atPoint(func(_ context.Context, j job, x []float64) (*result, error) { return j.eval(x, o) }),
+		RunE: o.atPoint(func(ctx context.Context, t task.Task, x []float64) (*result, error) {
+			e, err := t.Evaluate(ctx, x)
+			if err != nil {
+				return nil, err
+			}
+			o.warn(e.Warnings)
+			return o.viewOf(t).evaluation(e), nil
+		}),
 	}
 	o.addPointFlag(cmd, "at")
 	o.addRouteFlag(cmd)

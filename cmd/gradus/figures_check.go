@@ -15,17 +15,20 @@ import (
 const maxDrawnChecks = 4
 
 func (c *checks) figures(page *report.Page) error {
-	verdicts := report.Table{Title: "Verdict: " + c.verdict().String(), Head: []string{"check", "equation", "routes", "worst error", "verdict", "diagnosis"}}
+	verdicts := report.Table{Title: "Verdict: " + c.Verdict().String(), Head: []string{"check", "equation", "routes", "worst error", "verdict", "diagnosis"}}
 	taylor := logChart("Taylor test", "step t", "|f(x + t·v) − f(x) − t·slope|")
 	taylor.X.Log = true
-	for _, row := range c.rows {
-		r := row.report
+	for _, row := range c.Stages {
+		r := row.Report
 		verdicts.Rows = append(verdicts.Rows,
-			[]string{row.name, row.equation, strings.Join(r.Routes, ", "), fmt.Sprintf("%.1e", r.Worst), r.Verdict.String(), r.Summary()})
+			[]string{row.Name, row.Equation, strings.Join(r.Routes, ", "), fmt.Sprintf("%.1e", r.Worst), r.Verdict.String(), r.Summary()})
 		if t := r.Taylor; len(t.Steps) > 0 {
 			taylor.Series = append(taylor.Series,
-				report.Series{Name: fmt.Sprintf("%s: order %.2f", row.name, t.Order), Mark: report.Joined, X: t.Steps, Y: t.Remainders})
+				report.Series{Name: fmt.Sprintf("%s: order %.2f", row.Name, t.Order), Mark: report.Joined, X: t.Steps, Y: t.Remainders})
 		}
+	}
+	for _, skip := range c.Skipped {
+		verdicts.Rows = append(verdicts.Rows, []string{skip.Name, "", "-", "-", "skipped", skip.Reason})
 	}
 	page.Tables = append(page.Tables, verdicts)
 	if len(taylor.Series) > 0 {
@@ -61,28 +64,28 @@ func byVerdict(n int, point func(i int) (x, y float64, v gradcheck.Verdict)) []r
 }
 
 func (c *checks) drawStages(page *report.Page) {
-	if len(c.rows) < 2 {
+	if len(c.Stages) < 2 {
 		return
 	}
-	stages := chart("Worst error of each check", "relative error", "check", byVerdict(len(c.rows), func(i int) (_, _ float64, _ gradcheck.Verdict) {
-		return max(c.rows[i].report.Worst, errorFloor), float64(i), c.rows[i].report.Verdict
+	stages := chart("Worst error of each check", "relative error", "check", byVerdict(len(c.Stages), func(i int) (_, _ float64, _ gradcheck.Verdict) {
+		return max(c.Stages[i].Report.Worst, errorFloor), float64(i), c.Stages[i].Report.Verdict
 	})...)
-	stages.X.Log, stages.Y.Names = true, each(c.rows, func(row checkRow) string { return row.name })
+	stages.X.Log, stages.Y.Names = true, each(c.Stages, func(row gradcheck.Stage) string { return row.Name })
 	page.Add("stages", fmt.Sprintf("The checks in order. An error of zero is drawn at %g.", errorFloor), stages)
 }
 
 // drawEntries shows where the error lies in the checks that did not pass or, if all did, in the worst.
 func (c *checks) drawEntries(page *report.Page) {
-	rows := slices.DeleteFunc(slices.Clone(c.rows), func(row checkRow) bool { return len(row.report.Entries) == 0 })
-	passed := func(row checkRow) bool { return row.report.Verdict == gradcheck.Pass }
+	rows := slices.DeleteFunc(slices.Clone(c.Stages), func(row gradcheck.Stage) bool { return len(row.Report.Entries) == 0 })
+	passed := func(row gradcheck.Stage) bool { return row.Report.Verdict == gradcheck.Pass }
 	if doubted := slices.DeleteFunc(slices.Clone(rows), passed); len(doubted) > 0 {
 		rows = doubted[:min(len(doubted), maxDrawnChecks)]
 	} else if len(rows) > 0 {
-		rows = []checkRow{slices.MaxFunc(rows, func(a, b checkRow) int { return cmp.Compare(a.report.Worst, b.report.Worst) })}
+		rows = []gradcheck.Stage{slices.MaxFunc(rows, func(a, b gradcheck.Stage) int { return cmp.Compare(a.Report.Worst, b.Report.Worst) })}
 	}
 	var panels []report.Panel
 	for _, row := range rows {
-		entries := row.report.Entries
+		entries := row.Report.Entries
 		byIndex := byVerdict(len(entries), func(i int) (_, _ float64, _ gradcheck.Verdict) {
 			return float64(entries[i].Index), max(math.Abs(entries[i].Claimed-entries[i].Reference), errorFloor), entries[i].Verdict
 		})
@@ -92,8 +95,8 @@ func (c *checks) drawEntries(page *report.Page) {
 		})
 		diagonal := each(sorted, func(e gradcheck.Entry) float64 { return e.Reference })
 		panels = append(panels,
-			logChart(row.name+": error by entry", "entry", "|claim − reference|", byIndex...),
-			chart(row.name+": claim against reference", "reference", "claim", append(byValue, report.Series{Name: "agreement", Mark: report.Guide, X: diagonal, Y: diagonal})...))
+			logChart(row.Name+": error by entry", "entry", "|claim − reference|", byIndex...),
+			chart(row.Name+": claim against reference", "reference", "claim", append(byValue, report.Series{Name: "agreement", Mark: report.Guide, X: diagonal, Y: diagonal})...))
 	}
 	page.Add("errors", fmt.Sprintf("Where the error lies, in the first %d checks that did not pass or else in the worst. "+
 		"A wrong factor or sign turns the points off the line, and an offset shifts them. An error of zero is drawn at %g.", maxDrawnChecks, errorFloor), panels...)

@@ -11,6 +11,7 @@ import (
 	"github.com/gradus-go/gradus/problems/game"
 	"github.com/gradus-go/gradus/problems/game/learn"
 	"github.com/gradus-go/gradus/problems/scenario"
+	"github.com/gradus-go/gradus/problems/task"
 	"github.com/gradus-go/gradus/solvers"
 )
 
@@ -62,16 +63,16 @@ func pointFigures(g *game.Game, x, gradient []float64) func(*report.Page) error 
 }
 
 // equilibriumFigures returns the figures of solve for a game.
-func equilibriumFigures(g *game.Game, route game.Route, w *watch, e *game.Equilibrium) func(*report.Page) error {
+func equilibriumFigures(g *game.Game, route game.Route, w *watch, e *solvers.Result) func(*report.Page) error {
 	return func(page *report.Page) error {
-		path := w.path(&e.Result)
+		path := w.path(e)
 		drawAgents(page, g, "The agents' actions before and after the solve.", snapshot{"Start", path[0].X}, snapshot{"Result", e.X})
-		w.convergence(page, &e.Result, "")
-		reached, found, err := survey(path, func(p solvers.Progress) (s standing, err error) {
+		w.convergence(page, e, "")
+		reached, found, err := survey(path, func(p solvers.Progress) (s task.GameDetails, err error) {
 			payoffs, err := g.Payoffs(p.X, route)
 			if err == nil {
-				s.welfare = floats.Sum(payoffs)
-				s.violation, err = g.Violation(p.X)
+				s.Welfare = floats.Sum(payoffs)
+				s.Violation, err = g.Violation(p.X)
 			}
 			return s, err
 		})
@@ -80,8 +81,8 @@ func equilibriumFigures(g *game.Game, route game.Route, w *watch, e *game.Equili
 		}
 		steps := each(reached, iteration)
 		page.Add("progress", "Welfare and the violation of the constraints along the solve.",
-			curveChart("welfare", "iteration", report.Series{X: steps, Y: each(found, func(s standing) float64 { return s.welfare })}),
-			curveChart("violation", "iteration", report.Series{X: steps, Y: each(found, func(s standing) float64 { return s.violation })}))
+			curveChart("welfare", "iteration", report.Series{X: steps, Y: each(found, func(s task.GameDetails) float64 { return s.Welfare })}),
+			curveChart("violation", "iteration", report.Series{X: steps, Y: each(found, func(s task.GameDetails) float64 { return s.Violation })}))
 		return nil
 	}
 }

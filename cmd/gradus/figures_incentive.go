@@ -16,28 +16,28 @@ import (
 )
 
 // figures adds what can be drawn of the payments x, whose evaluation with the given seed is e.
-func (j incentiveJob) figures(page *report.Page, x []float64, e *incentive.Evaluation, seed uint64) error {
-	p := j.Incentive
+func (iv incentiveView) figures(page *report.Page, x []float64, e *incentive.Evaluation, seed uint64) error {
+	p := iv.Incentive
 	states, actions, symbols := p.Followers[0].Dims()
 	page.Set("model", fmt.Sprintf("%d types, %d states, %d actions, %d symbols, %d payments", len(p.Followers), states, actions, symbols, len(x)))
-	page.Set("sequences", fmt.Sprintf("%d observations each; %s", p.Observations, j.basis(e)))
+	page.Set("sequences", fmt.Sprintf("%d observations each; %s", p.Observations, iv.basis(e)))
 	page.Set("temperature", fmt.Sprintf("%g; of the policy, %g", p.Temperature, cmp.Or(p.PolicyTemperature, p.Temperature)))
 	page.Set("cost", fmt.Sprintf("l1 %g, l2 %g, expected %g", p.Cost.L1, p.Cost.L2, p.Cost.Expected))
 	if p.Budget > 0 {
 		page.Set("budget", fmt.Sprint(p.Budget))
 	}
-	err := j.drawOccupancy(page, x)
-	j.drawConfusion(page, e)
+	err := iv.drawOccupancy(page, x)
+	iv.drawConfusion(page, e)
 	switch {
 	case len(x) == 1:
-		return errors.Join(err, j.drawLandscape(page, x[0], e, seed))
-	case j.Grid != nil && len(x) > maxMarked:
-		paid := j.paidCells(x)
-		page.Add("payments", "The largest payment in each cell of the whole grid.", j.gridMap("Payments", "amount", paid, slices.Max(paid), nil))
+		return errors.Join(err, iv.drawLandscape(page, x[0], e, seed))
+	case iv.Grid != nil && len(x) > maxMarked:
+		paid := iv.paidCells(x)
+		page.Add("payments", "The largest payment in each cell of the whole grid.", iv.gridMap("Payments", "amount", paid, slices.Max(paid), nil))
 	default:
 		bars := chart("Payments", "paid for", "amount", report.Series{Mark: report.Bars, Y: x})
 		for k := 0; k < len(x) && len(x) <= shown; k++ {
-			bars.X.Names = append(bars.X.Names, j.paymentName(k))
+			bars.X.Names = append(bars.X.Names, iv.paymentName(k))
 		}
 		page.Add("payments", "The amount of each payment, in the scenario's order.", bars)
 	}
@@ -47,17 +47,17 @@ func (j incentiveJob) figures(page *report.Page, x []float64, e *incentive.Evalu
 // maxDrawnTypes is the most types whose occupancy is drawn.
 const maxDrawnTypes = 6
 
-func (j incentiveJob) drawOccupancy(page *report.Page, x []float64) error {
-	before, err := j.Incentive.Occupancy(make([]float64, len(x)))
+func (iv incentiveView) drawOccupancy(page *report.Page, x []float64) error {
+	before, err := iv.Incentive.Occupancy(make([]float64, len(x)))
 	if err != nil {
 		return err
 	}
-	after, err := j.Incentive.Occupancy(x)
+	after, err := iv.Incentive.Occupancy(x)
 	if err != nil {
 		return err
 	}
 	const share = "share of time"
-	caption, types := "Where each type spends the observed steps, without and with the payments.", j.typeNames()
+	caption, types := "Where each type spends the observed steps, without and with the payments.", iv.types
 	if len(types) > maxDrawnTypes {
 		caption += fmt.Sprintf(" These are the first %d of %d types.", maxDrawnTypes, len(types))
 		types = types[:maxDrawnTypes]
@@ -65,19 +65,19 @@ func (j incentiveJob) drawOccupancy(page *report.Page, x []float64) error {
 	shares := slices.Concat(before[:len(types)], after[:len(types)])
 	top := slices.Max(each(shares, slices.Max))
 	var view image.Rectangle
-	if j.Grid != nil {
-		view = j.visited(shares, top)
+	if iv.Grid != nil {
+		view = iv.visited(shares, top)
 		caption += fmt.Sprintf(" Letters are the map's. The best paid cells, %d at most, are marked with their largest payment.", maxMarked)
 	}
 	var panels []report.Panel
 	for i, name := range types {
-		if j.Grid == nil {
+		if iv.Grid == nil {
 			panels = append(panels, chart(name, "state", share,
 				report.Series{Name: "unpaid", Mark: report.Bars, Y: before[i]}, report.Series{Name: "paid", Mark: report.Bars, Y: after[i]}))
 			continue
 		}
 		panels = append(panels,
-			j.gridMap(name+", unpaid", share, before[i], top, nil).Crop(view), j.gridMap(name+", paid", share, after[i], top, x).Crop(view))
+			iv.gridMap(name+", unpaid", share, before[i], top, nil).Crop(view), iv.gridMap(name+", paid", share, after[i], top, x).Crop(view))
 	}
 	page.Figures = append(page.Figures, report.Figure{Name: "occupancy", Caption: caption, Panels: panels, Columns: 2})
 	return nil
@@ -85,14 +85,14 @@ func (j incentiveJob) drawOccupancy(page *report.Page, x []float64) error {
 
 // visited returns the columns and rows worth drawing: all of a small grid,
 // and of a large one those round the cells whose share would show.
-func (j incentiveJob) visited(shares [][]float64, top float64) (view image.Rectangle) {
-	rows, columns := j.Grid.Dims()
+func (iv incentiveView) visited(shares [][]float64, top float64) (view image.Rectangle) {
+	rows, columns := iv.Grid.Dims()
 	if max(rows, columns) <= 32 {
 		return image.Rect(0, 0, columns, rows)
 	}
 	for _, share := range shares {
 		for state, v := range share {
-			if row, column := j.Grid.Cell(state); v >= 1e-4*top {
+			if row, column := iv.Grid.Cell(state); v >= 1e-4*top {
 				view = view.Union(image.Rect(column-2, row-2, column+3, row+3))
 			}
 		}
@@ -104,44 +104,44 @@ func (j incentiveJob) visited(shares [][]float64, top float64) (view image.Recta
 const maxMarked = 24
 
 // paidCells returns the largest payment in each state.
-func (j incentiveJob) paidCells(x []float64) []float64 {
-	rows, columns := j.Grid.Dims()
+func (iv incentiveView) paidCells(x []float64) []float64 {
+	rows, columns := iv.Grid.Dims()
 	paid := make([]float64, rows*columns)
 	for k, amount := range x {
-		state := j.Incentive.Payments[k].State
+		state := iv.Incentive.Payments[k].State
 		paid[state] = max(paid[state], amount)
 	}
 	return paid
 }
 
 // gridMap shades the grid by a value for each state, and marks the payments x.
-func (j incentiveJob) gridMap(title, scale string, values []float64, top float64, x []float64) report.Map {
-	cells, sensors := make([]report.Cell, len(values)), j.Grid.SymbolNames()
+func (iv incentiveView) gridMap(title, scale string, values []float64, top float64, x []float64) report.Map {
+	cells, sensors := make([]report.Cell, len(values)), iv.Grid.SymbolNames()
 	for state, v := range values {
-		cell := report.Cell{Value: v, Wall: j.Grid.IsWall(state)}
-		if terrain := j.Grid.Terrain(state); terrain != '.' && !cell.Wall {
+		cell := report.Cell{Value: v, Wall: iv.Grid.IsWall(state)}
+		if terrain := iv.Grid.Terrain(state); terrain != '.' && !cell.Wall {
 			cell.Text = string(terrain)
 		}
-		if symbol := j.Grid.Symbol(state); symbol > 0 {
+		if symbol := iv.Grid.Symbol(state); symbol > 0 {
 			cell.Sensor = sensors[symbol]
 		}
 		cells[state] = cell
 	}
-	paid := j.paidCells(x)
+	paid := iv.paidCells(x)
 	for _, state := range rank(len(paid), func(s int) float64 { return paid[s] })[:min(len(paid), maxMarked)] {
 		if paid[state] > 0 {
 			cells[state].Paid = fmt.Sprintf("%.3g", paid[state])
 		}
 	}
-	_, columns := j.Grid.Dims()
+	_, columns := iv.Grid.Dims()
 	return report.Map{
 		Title: title, X: report.Axis{Label: "column"}, Y: report.Axis{Label: "row"},
 		Columns: columns, Cells: cells, Scale: scale, Top: top,
 	}
 }
 
-func (j incentiveJob) drawConfusion(page *report.Page, e *incentive.Evaluation) {
-	types := j.typeNames()
+func (iv incentiveView) drawConfusion(page *report.Page, e *incentive.Evaluation) {
+	types := iv.types
 	cells := each(slices.Concat(e.PosteriorByType...), func(p float64) report.Cell {
 		return report.Cell{Value: p, Text: fmt.Sprintf("%.2f", p)}
 	})
@@ -153,16 +153,16 @@ func (j incentiveJob) drawConfusion(page *report.Page, e *incentive.Evaluation) 
 }
 
 // drawLandscape draws J against the only payment, and marks its evaluation e at x.
-func (j incentiveJob) drawLandscape(page *report.Page, x float64, e *incentive.Evaluation, seed uint64) error {
-	payment := j.Incentive.Payments[0]
-	end := max(x, min(2*max(x, payment.Start, 2), payment.Max, cmp.Or(j.Incentive.Budget, math.Inf(1))))
+func (iv incentiveView) drawLandscape(page *report.Page, x float64, e *incentive.Evaluation, seed uint64) error {
+	payment := iv.Incentive.Payments[0]
+	end := max(x, min(2*max(x, payment.Start, 2), payment.Max, cmp.Or(iv.Incentive.Budget, math.Inf(1))))
 	amounts, found, err := survey(floats.Span(make([]float64, curvePoints), 0, end), func(amount float64) (*incentive.Evaluation, error) {
-		return j.Incentive.Evaluate([]float64{amount}, incentive.Autodiff, seed)
+		return iv.Incentive.Evaluate([]float64{amount}, incentive.Autodiff, seed)
 	})
 	if err != nil {
 		return err
 	}
-	c := objectiveChart("payment for "+j.paymentName(0), amounts, found)
+	c := objectiveChart("payment for "+iv.paymentName(0), amounts, found)
 	c.Series = append(c.Series, report.Series{Name: "this result", Mark: report.Points, X: []float64{x}, Y: []float64{e.Value}})
 	page.Add("landscape", "The objective J and the entropy H against the only payment.", c)
 	return nil
@@ -179,9 +179,9 @@ func objectiveChart(label string, x []float64, found []*incentive.Evaluation) re
 }
 
 // drawProgress evaluates some iterates of the best run again, and draws the paper's figure 3.
-func (j incentiveJob) drawProgress(page *report.Page, path []solvers.Progress, seed uint64) error {
+func (iv incentiveView) drawProgress(page *report.Page, path []solvers.Progress, seed uint64) error {
 	reached, found, err := survey(path, func(p solvers.Progress) (*incentive.Evaluation, error) {
-		e, err := j.Incentive.Evaluate(p.X, incentive.Autodiff, seed)
+		e, err := iv.Incentive.Evaluate(p.X, incentive.Autodiff, seed)
 		if err == nil {
 			e.Gradient = nil // it may be large
 		}
@@ -198,13 +198,13 @@ func (j incentiveJob) drawProgress(page *report.Page, path []solvers.Progress, s
 	}
 	for _, k := range rank(len(last.X), func(k int) float64 { return last.X[k] })[:min(len(last.X), most)] {
 		payments.Series = append(payments.Series,
-			report.Series{Name: j.paymentName(k), X: each(path, iteration), Y: each(path, func(p solvers.Progress) float64 { return p.X[k] })})
+			report.Series{Name: iv.paymentName(k), X: each(path, iteration), Y: each(path, func(p solvers.Progress) float64 { return p.X[k] })})
 	}
 	page.Add("progress", fmt.Sprintf("The objective J, the entropy H and the payments along the best run, which is that from start %d.", last.Start+1),
 		objectiveChart("iteration", steps, found), payments)
 
 	posterior := chart("Belief in the true type", "iteration", "mean posterior")
-	for i, name := range j.typeNames() {
+	for i, name := range iv.types {
 		posterior.Series = append(posterior.Series,
 			report.Series{Name: name, X: steps, Y: each(found, func(e *incentive.Evaluation) float64 { return e.PosteriorByType[i][i] })})
 	}

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gradus-go/gradus/bench/sweep"
 	"github.com/gradus-go/gradus/cmd/gradus/internal/report"
-	"github.com/gradus-go/gradus/cmd/gradus/internal/sweep"
 )
 
 // The most keys and measures of a sweep that are drawn.

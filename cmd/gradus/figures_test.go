@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gradus-go/gradus/bench/sweep"
 	"github.com/gradus-go/gradus/cmd/gradus/internal/report"
-	"github.com/gradus-go/gradus/cmd/gradus/internal/sweep"
 )
 
 func TestInterruptedResultOutlivesItsFigures(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gradus-go/gradus/internal/table"
 	"github.com/gradus-go/gradus/problems/incentive"
+	"github.com/gradus-go/gradus/problems/task"
 )
 
 func init() { commands = append(commands, inferCommand) }
@@ -24,9 +25,9 @@ func inferCommand(o *options) *cobra.Command {
   gradus infer fire-rescue log.npy --at best.json --json`,
 		Args: takes("FILE", "SEQUENCES.csv"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return o.atPoint(func(_ context.Context, j job, x []float64) (*result, error) {
-				if j, ok := j.(incentiveJob); ok {
-					return j.infer(x, args[1])
+			return o.atPoint(func(_ context.Context, t task.Task, x []float64) (*result, error) {
+				if shown, ok := o.viewOf(t).(incentiveView); ok {
+					return shown.infer(x, args[1])
 				}
 				return nil, fmt.Errorf("%s is not an incentive scenario, so it has no types to infer", args[0])
 			})(cmd, args)
@@ -36,12 +37,12 @@ func inferCommand(o *options) *cobra.Command {
 	return cmd
 }
 
-func (j incentiveJob) infer(x []float64, file string) (*result, error) {
+func (iv incentiveView) infer(x []float64, file string) (*result, error) {
 	var symbolNames []string
-	if j.Grid != nil {
-		symbolNames = j.Grid.SymbolNames()
+	if iv.Grid != nil {
+		symbolNames = iv.Grid.SymbolNames()
 	}
-	_, _, symbols := j.Incentive.Followers[0].Dims()
+	_, _, symbols := iv.Incentive.Followers[0].Dims()
 	logged, err := table.ReadSequences(table.Dir(""), file, symbols, symbolNames)
 	if err != nil {
 		return nil, err
@@ -50,14 +51,14 @@ func (j incentiveJob) infer(x []float64, file string) (*result, error) {
 	for k, s := range logged {
 		sequences[k], lines[k] = s.Symbols, s.Line // The result keeps only the lines.
 	}
-	posteriors, err := j.Incentive.Infer(x, sequences)
+	posteriors, err := iv.Incentive.Infer(x, sequences)
 	if impossible := new(incentive.ImpossibleError); errors.As(err, &impossible) {
 		return nil, fmt.Errorf("%s:%d: %w: its probability is zero under all of them", file, lines[impossible.Sequence], err)
 	}
 	if err != nil {
 		return nil, err
 	}
-	types := j.typeNames()
+	types := iv.types
 	return &result{fields: record{{"types", types}, {"posteriors", posteriors}}, figures: posteriorFigure(types, posteriors), text: func(w io.Writer) {
 		fmt.Fprintf(w, "line\t%s\tmost probable\n", strings.Join(types, "\t"))
 		for k, p := range posteriors {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gradus-go/gradus/cmd/gradus/internal/sweep"
+	"github.com/gradus-go/gradus/bench/sweep"
 	"github.com/gradus-go/gradus/problems/game"
 	"github.com/gradus-go/gradus/problems/game/learn"
 	"github.com/gradus-go/gradus/problems/scenario"
@@ -19,8 +19,8 @@ import (
 func init() { commands = append(commands, learnCommand) }
 
 const (
-	defaultRuns = 10
-	snapshots   = 4 // as in the paper's figure 5
+	snapshots  = 4   // as in the paper's figure 5
+	divergence = 100 // a run has diverged if its distance from stationarity has grown this many times
 )
 
 func learnCommand(o *options) *cobra.Command {
@@ -35,11 +35,11 @@ func learnCommand(o *options) *cobra.Command {
 		Args: takes("FILE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return o.show(cmd.Context(), func(ctx context.Context) (*result, error) {
-				var sets []string
+				sets := slices.Clone(o.sets)
 				if policy != "" {
 					sets = append(sets, "learning.policy="+policy)
 				}
-				s, err := o.loadGame(args[0], sets...)
+				s, err := scenario.LoadGame(args[0], o.spec(args[0], sets).Overrides...)
 				if err != nil {
 					return nil, err
 				}
@@ -48,23 +48,9 @@ func learnCommand(o *options) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&policy, "policy", "", "act on θ by policy `P`: thompson, greedy, ucb, epsilon-greedy or full (default: FILE's, or thompson)")
-	cmd.Flags().IntVar(&runs, "runs", defaultRuns, "average `N` runs, with seeds from --seed on")
-	cmd.Flags().StringVar(&o.route, "route", "autodiff", "take gradients by route `R`: autodiff or analytic")
+	cmd.Flags().IntVar(&runs, "runs", sweep.LearningRuns, "average `N` runs, with seeds from --seed on")
+	cmd.Flags().StringVar(&o.route, "route", "autodiff", "take gradients by route `R`: autodiff, analytic or gorgonia")
 	return cmd
-}
-
-// loadGame is load for a FILE whose agents can learn. It leaves the route to be checked by each run.
-func (o *options) loadGame(file string, more ...string) (*scenario.Scenario, error) {
-	anyRoute := *o
-	anyRoute.route = ""
-	j, err := anyRoute.load(file, more...)
-	if err != nil {
-		return nil, err
-	}
-	if g, ok := j.(gameJob); ok {
-		return g.Scenario, nil
-	}
-	return nil, fmt.Errorf("%s has no agents on a network to learn; give a scenario with \"kind: game\", such as coverage", file)
 }
 
 func (o *options) learn(ctx context.Context, s *scenario.Scenario, runs int) (*result, error) {
@@ -79,7 +65,7 @@ func (o *options) learn(ctx context.Context, s *scenario.Scenario, runs int) (*r
 	if summary == nil {
 		return nil, err
 	}
-	if distance := summary.Stationarity.Mean; distance[len(distance)-1] > 100*(1+distance[0]) {
+	if distance := summary.Stationarity.Mean; distance[len(distance)-1] > divergence*(1+distance[0]) {
 		err = cmp.Or(err, fmt.Errorf("%w: stationarity grew from %.3g to %.3g, so the steps overshoot: raise learning.curvature",
 			solvers.ErrNotConverged, distance[0], distance[len(distance)-1]))
 	}

@@ -4,17 +4,15 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"math"
 	"runtime"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gradus-go/gradus/cmd/gradus/internal/report"
-	"github.com/gradus-go/gradus/internal/table"
+	"github.com/gradus-go/gradus/problems/task"
 )
 
-// options holds the flags. A sweep gives each run its own copy, so jobs only read them.
+// options holds the flags.
 type options struct {
 	stdout, stderr io.Writer
 
@@ -28,9 +26,9 @@ type options struct {
 	plots   string
 	page    *report.Page // of --report and --plots
 
-	route string
-	at    string // the point of --at or --start
-	solveOptions
+	route  string
+	at     string // the point of --at or --start
+	solver task.Settings
 	checkOptions
 }
 
@@ -63,25 +61,9 @@ func (o *options) addCommonFlags(root *cobra.Command) {
 }
 
 func (o *options) addRouteFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&o.route, "route", "autodiff", "take gradients by route `R`: autodiff, primitive, analytic, adjoint or finite")
+	cmd.Flags().StringVar(&o.route, "route", "autodiff", "take gradients by route `R`: autodiff, primitive, analytic, adjoint, finite or gorgonia")
 }
 
 func (o *options) addPointFlag(cmd *cobra.Command, name string) {
 	cmd.Flags().StringVar(&o.at, name, "", "the point `X`: numbers such as 1,2, one number for all, a table file, or a saved result (default: FILE's start)")
-}
-
-// point returns the point of --at or --start, or else the job's own start.
-func (o *options) point(j job) ([]float64, error) {
-	if o.at == "" {
-		return j.start(), nil
-	}
-	x, err := table.ReadPoint(o.at, "x", j.shape()...)
-	if err != nil {
-		return nil, fmt.Errorf("the given point: %w", err)
-	}
-	_, takesMasks := j.(scriptJob) // as logsumexp does −∞
-	if k := slices.IndexFunc(x, func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) && !takesMasks }); k >= 0 {
-		return nil, fmt.Errorf("the given point: entry %d is %v", k, x[k])
-	}
-	return x, nil
 }

@@ -28,7 +28,7 @@ func newConsole(stderr io.Writer) *console {
 	return &console{w: stderr, terminal: ok && term.IsTerminal(int(file.Fd()))}
 }
 
-// console returns that of the command, or a silent one for a run of a sweep.
+// console returns that of the command, or a silent one if standard error is no console.
 func (o *options) console() *console {
 	if c, ok := o.stderr.(*console); ok {
 		return c
@@ -92,6 +92,9 @@ func (c *console) state() string {
 	}
 }
 
+// redrawInterval is the least time between two drawings of a bar, which is as fast as one can read it.
+const redrawInterval = 100 * time.Millisecond
+
 // A meter follows one piece of work. Its methods may be called concurrently. Their errors are those
 // of drawing the bar, and need stop nothing.
 type meter struct {
@@ -111,7 +114,7 @@ func (o *options) progress(total int, what string) *meter {
 		progressbar.OptionSetWidth(20),
 		progressbar.OptionSetPredictTime(false),
 		progressbar.OptionSetSpinnerChangeInterval(0), // a spinner's own goroutine races with ChangeMax
-		progressbar.OptionThrottle(100*time.Millisecond),
+		progressbar.OptionThrottle(redrawInterval),
 		progressbar.OptionClearOnFinish())}
 	m.update(func() { c.meter = m })
 	return m

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"syscall"
 	"text/tabwriter"
 	"time"
@@ -19,7 +18,7 @@ import (
 
 // A result is what a command found.
 type result struct {
-	fields record            // for --json, --out and sweeps
+	fields record            // for --json and --out
 	text   func(w io.Writer) // for a person; cells that end in tabs are aligned
 
 	// figures, if not nil, adds to the page of --report and --plots. It runs only if one is given.
@@ -138,16 +137,7 @@ func printInterruption(w io.Writer, err error) {
 }
 
 // shown is the most items of a list that text output gives.
-const shown = 12
+const shown = table.BriefItems
 
 // numbers formats a vector for a person.
-func numbers(values []float64) string {
-	cells := make([]string, min(len(values), shown))
-	for i := range cells {
-		cells[i] = fmt.Sprintf("%.10g", values[i])
-	}
-	if len(values) > shown {
-		cells = append(cells, fmt.Sprintf("… (%d in all; --json gives them)", len(values)))
-	}
-	return strings.Join(cells, ", ")
-}
+func numbers(values []float64) string { return table.Brief(values) }

@@ -11,9 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gradus-go/gradus/cmd/gradus/internal/sweep"
-	"github.com/gradus-go/gradus/internal/limit"
-	"github.com/gradus-go/gradus/solvers"
+	"github.com/gradus-go/gradus/bench/sweep"
 )
 
 func init() { commands = append(commands, sweepCommand) }
@@ -75,7 +73,7 @@ func (s sweeper) run(ctx context.Context) (*result, error) {
 		return nil, err
 	}
 	columns, unknown := s.columns(found)
-	err = cmp.Or(err, unknown, unconverged(found))
+	err = cmp.Or(err, unknown, found.CheckConverged())
 	fields := record{{"job", s.job}, {"keys", found.Keys}, {"seed", found.Seed}, {"rows", found.Rows}}
 	r := &result{fields: fields, figures: sweepFigures(found, columns), text: func(w io.Writer) {
 		// A fault in writing surfaces when w is flushed.
@@ -93,78 +91,25 @@ func (s sweeper) run(ctx context.Context) (*result, error) {
 }
 
 // plan checks the flags, and settles the job and its number of runs.
-func (s *sweeper) plan() (plan sweep.Plan, err error) {
+func (s *sweeper) plan() (plan *sweep.Plan, err error) {
 	switch {
-	case !slices.Contains([]string{"", "eval", "solve", "learn"}, s.job):
-		return plan, fmt.Errorf("--job is %q; choose from eval, solve and learn", s.job)
 	case s.against != "first" && s.against != "previous":
-		return plan, fmt.Errorf("--against is %q; choose first or previous", s.against)
+		return nil, fmt.Errorf("--against is %q; choose first or previous", s.against)
 	case s.csv && s.json:
-		return plan, errors.New("give --csv or --json, not both; --out saves the JSON beside the CSV")
+		return nil, errors.New("give --csv or --json, not both; --out saves the JSON beside the CSV")
 	}
-	for _, text := range s.sets {
-		axis, err := sweep.ParseAxis(text)
-		if err != nil {
-			return plan, err
-		}
-		plan.Axes = append(plan.Axes, axis)
-	}
-	j, err := s.firstJob(plan.Axes)
-	if err != nil {
-		return plan, err
-	}
-	if _, isGame := j.(gameJob); isGame {
-		s.job = cmp.Or(s.job, "learn")
-	}
-	if s.job = cmp.Or(s.job, "solve"); s.job == "learn" {
-		s.runs = cmp.Or(s.runs, defaultRuns)
-	}
-	plan.Seed, plan.Runs, plan.Consecutive = s.seed, cmp.Or(s.runs, 1), s.against == "previous"
-	_, isScript := j.(scriptJob)
-	plan.Prepare = func(setting []string) (sweep.Job, error) {
-		o := s.with(plan.Axes, setting)
-		// A scenario that does not load has a bad value, which is better told at once. But loading a
-		// script runs it, so a fault there is the failure of one row, as is a lack of memory.
-		err := checkRoute(j, o.route)
-		if err == nil && !isScript {
-			_, err = o.load(s.file)
-		}
-		if err != nil && !errors.Is(err, limit.ErrMemory) {
+	axes := make([]sweep.Axis, len(s.sets))
+	for i, text := range s.sets {
+		if axes[i], err = sweep.ParseAxis(text); err != nil {
 			return nil, err
 		}
-		return o.sweepJob(s.file, s.job), nil
 	}
+	if plan, err = sweep.NewPlan(s.spec(s.file, nil), sweep.Command(s.job), axes...); err != nil {
+		return nil, err
+	}
+	s.job = string(plan.Command)
+	plan.Runs, plan.Consecutive = cmp.Or(s.runs, plan.Runs), s.against == "previous"
 	return plan, nil
-}
-
-// firstJob returns the job of the first setting that loads, or else the error of the first setting.
-func (s *sweeper) firstJob(axes []sweep.Axis) (job, error) {
-	settings, err := sweep.Plan{Axes: axes, Runs: 1}.Settings()
-	for _, setting := range settings {
-		j, loadErr := s.with(axes, setting).load(s.file)
-		if loadErr == nil {
-			return j, nil
-		}
-		err = cmp.Or(err, loadErr)
-	}
-	return nil, err
-}
-
-// with returns the options of one setting. Its runs are silent.
-func (s *sweeper) with(axes []sweep.Axis, setting []string) *options {
-	o := *s.options
-	o.sets, o.stderr, o.report, o.plots = nil, io.Discard, "", ""
-	for i, value := range setting {
-		switch key := axes[i].Key; key {
-		case "route":
-			o.route = value
-		case "policy":
-			o.sets = append(o.sets, "learning.policy="+value)
-		default:
-			o.sets = append(o.sets, key+"="+value)
-		}
-	}
-	return &o
 }
 
 // columns returns the measures to print, and an error if one that was asked for is unknown.
@@ -185,14 +130,4 @@ func (s *sweeper) columns(found *sweep.Result) ([]string, error) {
 		usual = append(usual, "x.0", "x.1", "x.2", "x.3")
 	}
 	return slices.DeleteFunc(usual, isUnknown), nil
-}
-
-// unconverged returns an error if any solve of a sweep fell short.
-func unconverged(found *sweep.Result) error {
-	for i, row := range found.Rows {
-		if share, ok := row.Measures["converged"]; ok && share.Mean < 1 {
-			return fmt.Errorf("%w: some solves fell short, first in row %d; --measure converged gives each row's share", solvers.ErrNotConverged, i+1)
-		}
-	}
-	return nil
 }

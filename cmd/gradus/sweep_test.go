@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gradus-go/gradus/cmd/gradus/internal/sweep"
+	"github.com/gradus-go/gradus/bench/sweep"
 )
 
 func TestSweepRowIsWhatLearnGivesAlone(t *testing.T) {

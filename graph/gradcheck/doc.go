@@ -20,6 +20,11 @@
 // [Finite] returns the differences themselves. The more that [Settings] says about the problem
 // (its layout, constants and terms), the more a [Diagnosis] can name.
 //
+// The check of a whole problem, such as a script or a game, takes a [Request] and returns a [Table]
+// with a [Stage] for each comparison. It may revise a verdict only by the rules of this package:
+// [Report.AllowRounding], [Report.AllowSaturation], [Report.AllowSmallGradient],
+// [Report.Corroborate] and [CompareIndependent].
+//
 // A check calls its functions one at a time and never modifies x. On bad input it returns an
 // inconclusive report whose Err says what to mend.
 package gradcheck

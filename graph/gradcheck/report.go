@@ -144,10 +144,15 @@ func (r *Report) writeEntries(b *strings.Builder) {
 
 // include lowers the report's verdict to that of one of its parts.
 func (r *Report) include(v Verdict, reason Reason) {
-	if v == Fail || v == Inconclusive && (r.Verdict == Pass || r.Reason == Kink) {
+	// Any other reason for doubt says more than a kink, at which the claim may well be valid.
+	moreDoubtful := v == Inconclusive && (r.Verdict == Pass || r.Reason == Kink)
+	if v == Fail || moreDoubtful {
 		r.Verdict, r.Reason = v, reason
 	}
 }
+
+// AddNote appends a remark to the report's note.
+func (r *Report) AddNote(format string, args ...any) { r.note(format, args...) }
 
 func (r *Report) note(format string, args ...any) {
 	if r.Note != "" {

@@ -65,8 +65,12 @@ type Block struct {
 }
 
 const (
-	claimTolerance = 1e-5
-	routeTolerance = 1e-8
+	claimTolerance = 1e-5 // admits a claim that was rounded to float32 or to six digits
+	routeTolerance = 1e-8 // half the digits of a float64, which leaves room for inner solves
+
+	defaultBudget     = 10_000 // evaluations: enough for about 800 entries, one by one
+	defaultDraws      = 1000   // their mean has about 3% of the error of one estimate
+	defaultFalseAlarm = 1e-3
 )
 
 // withDefaults returns a copy of s, which may be nil, with its defaults filled in.
@@ -76,9 +80,9 @@ func (s *Settings) withDefaults(tolerance float64) Settings {
 		c = *s
 	}
 	c.Tolerance = cmp.Or(c.Tolerance, tolerance)
-	c.Budget = cmp.Or(c.Budget, 10_000)
-	c.Draws = cmp.Or(c.Draws, 1000)
-	c.FalseAlarm = cmp.Or(c.FalseAlarm, 1e-3)
+	c.Budget = cmp.Or(c.Budget, defaultBudget)
+	c.Draws = cmp.Or(c.Draws, defaultDraws)
+	c.FalseAlarm = cmp.Or(c.FalseAlarm, defaultFalseAlarm)
 	if c.Context == nil {
 		c.Context = context.Background()
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/gradus-go/gradus/ops"
 	"github.com/gradus-go/gradus/problems/game/analytic"
 	"github.com/gradus-go/gradus/problems/game/internal/chunk"
+	"github.com/gradus-go/gradus/problems/game/internal/stock"
 	"github.com/gradus-go/gradus/problems/game/model"
 )
 
@@ -27,12 +28,7 @@ func (g *Game) table(route Route, penalised bool) (t *table, err error) {
 	if err := g.ready(route); err != nil {
 		return nil, err
 	}
-	var evaluate model.Evaluator
-	if route != Analytic {
-		evaluate, err = g.views().evaluator(penalised)
-	} else if evaluate, err = g.Evaluator(Analytic); penalised {
-		evaluate = analytic.Penalised(g.Stage, evaluate, g.Penalty)
-	}
+	evaluate, err := g.payoffEvaluator(route, penalised)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +36,7 @@ func (g *Game) table(route Route, penalised bool) (t *table, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(g.Beliefs) > 0 && route == Analytic {
+	if onGraph := route != Analytic && route != Gorgonia; len(g.Beliefs) > 0 && !onGraph {
 		evaluate = beliefs.of(evaluate, g.Stage)
 	} else if len(g.Beliefs) > 0 {
 		evaluate = beliefs.compile(g.views(), penalised)
@@ -49,6 +45,24 @@ func (g *Game) table(route Route, penalised bool) (t *table, err error) {
 		Game: g, evaluate: evaluate, at: g.viewsAt(g.Stage.Homes),
 		payoffs: make([]float64, g.Stage.Network.Agents()),
 	}, nil
+}
+
+// payoffEvaluator returns the payoffs at one θ for each agent, less the penalties if penalised.
+func (g *Game) payoffEvaluator(route Route, penalised bool) (model.Evaluator, error) {
+	var penalise func(*model.Stage, model.Evaluator, model.Penalty) model.Evaluator
+	switch route {
+	case Analytic:
+		penalise = analytic.Penalised
+	case Gorgonia:
+		penalise = stock.Penalised
+	default:
+		return g.views().evaluator(penalised)
+	}
+	evaluate, err := g.Evaluator(route)
+	if err != nil || !penalised {
+		return evaluate, err
+	}
+	return penalise(g.Stage, evaluate, g.Penalty), nil
 }
 
 // deviate returns the sum of the payoffs when each agent plays x and still sees its

@@ -9,7 +9,9 @@ import (
 
 	"github.com/gradus-go/gradus/problems/game/analytic"
 	"github.com/gradus-go/gradus/problems/game/belief"
+	"github.com/gradus-go/gradus/problems/game/internal/stock"
 	"github.com/gradus-go/gradus/problems/game/model"
+	"github.com/gradus-go/gradus/problems/route"
 )
 
 // A Game is played by agents on a network. Its methods compile what they need and leave
@@ -31,23 +33,35 @@ type Game struct {
 }
 
 // A Route is a way to a gradient.
-type Route string
+//
+// It holds the values of [route.Route], and converts to and from that type.
+type Route route.Route
 
 // The routes of a network game. The empty route means Autodiff.
 const (
-	Autodiff Route = "autodiff" // reverse mode on the payoff's graph
-	Analytic Route = "analytic" // the formulas of package analytic, for the payoffs that ship
-	Finite   Route = "finite"   // extrapolated differences of the graph's values
+	Autodiff = Route(route.Autodiff) // reverse mode on the payoff's graph
+	Analytic = Route(route.Analytic) // the formulas of package analytic, for the payoffs that ship
+	Finite   = Route(route.Finite)   // extrapolated differences of the graph's values
+	Gorgonia = Route(route.Gorgonia) // gorgonia's own ops, for the payoffs that ship and a small network
 )
 
 var errFiniteTooSlow = errors.New("the route finite is too slow to take at every step: use autodiff or analytic")
 
-// Routes returns the routes that the game's payoff has.
+// Routes returns the routes that the game's payoff has on a network of any size.
 func (g *Game) Routes() []Route {
 	if parameters(g.Payoff) == nil {
 		return []Route{Autodiff, Finite}
 	}
 	return []Route{Autodiff, Analytic, Finite}
+}
+
+// AllRoutes is Routes followed by Gorgonia, for the payoffs that ship. That route refuses a large
+// game, with an error, as soon as it is asked for.
+func (g *Game) AllRoutes() []Route {
+	if parameters(g.Payoff) == nil {
+		return g.Routes()
+	}
+	return append(g.Routes(), Gorgonia)
 }
 
 // Validate returns the first fault in the game's data. Faults in the graph of a payoff
@@ -83,8 +97,8 @@ func (g *Game) ready(route Route) error {
 	if err := g.Validate(); err != nil {
 		return err
 	}
-	if route != "" && !slices.Contains(g.Routes(), route) {
-		return fmt.Errorf("this game has no route %q: choose from %v", string(route), g.Routes())
+	if route != "" && !slices.Contains(g.AllRoutes(), route) {
+		return fmt.Errorf("this game has no route %q: choose from %v", string(route), g.AllRoutes())
 	}
 	return nil
 }
@@ -95,10 +109,12 @@ func (g *Game) Evaluator(route Route) (model.Evaluator, error) {
 	if err := g.ready(route); err != nil {
 		return nil, err
 	}
-	if route == Analytic {
+	switch route {
+	case Analytic:
 		return analytic.Evaluator(g.Stage, parameters(g.Payoff), len(g.Theta))
-	}
-	if route == Finite {
+	case Gorgonia:
+		return stock.Evaluator(g.Stage, parameters(g.Payoff), len(g.Theta))
+	case Finite:
 		return nil, errFiniteTooSlow
 	}
 	return g.views().evaluator(false)

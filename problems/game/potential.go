@@ -11,6 +11,7 @@ import (
 	"github.com/gradus-go/gradus/graph/gradcheck"
 	"github.com/gradus-go/gradus/ops"
 	"github.com/gradus-go/gradus/problems/game/analytic"
+	"github.com/gradus-go/gradus/problems/game/internal/stock"
 	"github.com/gradus-go/gradus/problems/game/model"
 )
 
@@ -32,8 +33,11 @@ func (g *Game) Potential(route Route) (func(grad, x []float64) (float64, error),
 	if reason := g.lacksPotential(); reason != "" {
 		return nil, fmt.Errorf("%w: %s", ErrNoPotential, reason)
 	}
-	if route == Analytic {
+	switch route {
+	case Analytic:
 		return analytic.Potential(g.Stage, parameters(g.Payoff), g.Theta, g.Penalty)
+	case Gorgonia:
+		return stock.Potential(g.Stage, parameters(g.Payoff), g.Theta, g.Penalty)
 	}
 	x := graph.Var("x", g.Stage.Network.Agents(), g.Stage.Dim)
 	potential, err := graph.Objective(g.potential(x), x)
@@ -44,6 +48,33 @@ func (g *Game) Potential(route Route) (func(grad, x []float64) (float64, error),
 		return nil, err
 	}
 	return along(route, potential), nil
+}
+
+// maxDifferenced is the most variables whose whole gradient Objective takes by differences. Each
+// costs about ten evaluations of the whole game.
+const maxDifferenced = 4000
+
+// Objective returns a function whose gradient at x is the penalised pseudo-gradient. It is the
+// Potential if one can be written, and otherwise the Deviation from x.
+func (g *Game) Objective(x []float64, route Route) (f func(grad, x []float64) (float64, error), isPotential bool, err error) {
+	if route == Finite && len(x) > maxDifferenced {
+		return nil, false, fmt.Errorf("differences in %d variables are past the limit of %d; check takes them in random directions", len(x), maxDifferenced)
+	}
+	if f, err = g.Potential(route); !errors.Is(err, ErrNoPotential) {
+		return f, true, err
+	}
+	f, err = g.Deviation(x, route)
+	return f, false, err
+}
+
+// noPenalty is zero everywhere.
+var noPenalty = model.Penalty{Rule: model.Hinge}
+
+// withPenalty returns a copy of g under another penalty.
+func (g *Game) withPenalty(penalty model.Penalty) *Game {
+	changed := *g
+	changed.Penalty = penalty
+	return &changed
 }
 
 const asymmetricPairs = "two neighbours do not get the same pairwise term from each other"
@@ -119,8 +150,8 @@ func (g *Game) verifyPotential(potential func(grad, x []float64) (float64, error
 		if _, err := potential(got, x); err != nil {
 			return err
 		}
-		// The floor allows for rounding where the terms of the gradient cancel.
-		if floats.Distance(got, want, math.Inf(1)) > 1e-9*floats.Norm(want, math.Inf(1))+1e-13 {
+		const tolerance, floor = 1e-9, 1e-13 // for rounding; the floor is for terms that cancel
+		if floats.Distance(got, want, math.Inf(1)) > tolerance*floats.Norm(want, math.Inf(1))+floor {
 			return fmt.Errorf("%w: %s", ErrNoPotential, asymmetricPairs)
 		}
 		return nil

@@ -51,15 +51,16 @@ func (g *Game) Solve(ctx context.Context, start []float64, route Route, settings
 // newtonLimit is the most variables for which Newton's dense Jacobians pay.
 const newtonLimit = 500
 
+// maxAscentSteps is the default limit on the climb of a potential: that of the extragradient method, which it replaces.
+const maxAscentSteps = 200_000
+
 // shortcut returns the potential, with no penalty, of a game that is better solved by
 // maximising it: one that is large, has one, and is not bound to a method. Otherwise it is nil.
 func (g *Game) shortcut(route Route, settings *solvers.Settings) func(grad, x []float64) (float64, error) {
 	if len(g.Stage.Homes) <= newtonLimit || settings != nil && settings.GameMethod != 0 {
 		return nil
 	}
-	free := *g
-	free.Penalty = model.Penalty{Rule: model.Hinge}
-	potential, _ := free.Potential(route) // the pseudo-gradient serves whatever the fault
+	potential, _ := g.withPenalty(noPenalty).Potential(route) // the pseudo-gradient serves whatever the fault
 	return potential
 }
 
@@ -67,7 +68,7 @@ func (g *Game) shortcut(route Route, settings *solvers.Settings) func(grad, x []
 // its maximum are those for a variational equilibrium, with the same multipliers.
 func maximise(ctx context.Context, potential func(grad, x []float64) (float64, error), conditions solvers.Game, start []float64, settings *solvers.Settings) (*solvers.Result, error) {
 	s := *cmp.Or(settings, new(solvers.Settings))
-	s.Set, s.Constraints, s.MaxIterations = conditions.Set, conditions.Constraints, cmp.Or(s.MaxIterations, 200_000)
+	s.Set, s.Constraints, s.MaxIterations = conditions.Set, conditions.Constraints, cmp.Or(s.MaxIterations, maxAscentSteps)
 	result, err := solvers.Minimize(ctx, func(grad, x []float64) (float64, error) {
 		value, err := potential(grad, x)
 		floats.Scale(-1, grad)

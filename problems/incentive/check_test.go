@@ -55,9 +55,21 @@ func TestAWrongModelIsPinnedToItsStage(t *testing.T) {
 		"entropy":   "observations=5",
 		"total":     "cost.l2=0.0101",
 	} {
-		stages, err := load(t, "three-types").CheckAgainst(load(t, "three-types", strings.Fields(fault)...))
+		stages, err := load(t, "three-types").CheckAgainst(load(t, "three-types", strings.Fields(fault)...), incentive.Analytic)
 		if got := firstFailure(t, stages, err); got.Name != want {
 			t.Errorf("%s is pinned to %s, want %s", fault, got.Name, want)
+		}
+	}
+}
+
+func TestTheRowOfGorgoniaNamesTheStageThatDiffers(t *testing.T) {
+	for want, fault := range map[string]string{"values of Q*": "types.1.discount=0.5001", "values of total": "cost.l2=0.0101"} {
+		stages, err := load(t, "three-types").CheckAgainst(load(t, "three-types", fault), incentive.Gorgonia)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if last := stages[len(stages)-1]; last.Name != "gorgonia" || last.Report.Verdict != gradcheck.Fail || !strings.Contains(last.Report.Note, want) {
+			t.Errorf("%s gives %s: %v", fault, last.Name, last.Report)
 		}
 	}
 }

@@ -49,10 +49,17 @@ func (m *model) formulas() (*analytic.Model, error) {
 	p := analytic.Problem{
 		Followers: m.Followers, Temperature: m.Temperature, PolicyTemperature: m.PolicyTemperature, L1: m.Cost.L1, L2: m.Cost.L2,
 	}
-	for _, payment := range m.Payments {
-		p.Payments = append(p.Payments, [2]int{payment.State, payment.Action})
-	}
+	p.Payments = m.paidPairs()
 	return analytic.New(p)
+}
+
+// paidPairs returns the state and the action of each payment.
+func (m *model) paidPairs() [][2]int {
+	pairs := make([][2]int, len(m.Payments))
+	for k, payment := range m.Payments {
+		pairs[k] = [2]int{payment.State, payment.Action}
+	}
+	return pairs
 }
 
 // countSequences returns the number of terms in the exact sum, or an error if they are too many.
@@ -66,15 +73,20 @@ func (m *model) entropyAt(point *analytic.Point, key []float64) (*analytic.Entro
 	if m.Samples == 0 {
 		return point.ExactEntropy(m.Observations)
 	}
+	return point.SampledEntropy(m.drawFrom(point.Transition, key))
+}
+
+// drawFrom returns the sequences that a key draws when type i moves with the given probabilities.
+func (m *model) drawFrom(transition func(i, state, next int) float64, key []float64) [][]int {
 	chains := make([]float64, 0, m.types*len(m.moves))
 	for i := range m.types {
 		for _, move := range m.moves {
-			chains = append(chains, point.Transition(i, move.Row, move.Col))
+			chains = append(chains, transition(i, move.Row, move.Col))
 		}
 	}
 	drawn := make([]float64, m.Samples*m.Observations)
 	m.newSampler().draw(drawn, chains, key)
-	return point.SampledEntropy(m.asSequences(drawn))
+	return m.asSequences(drawn)
 }
 
 // asSequences splits symbols given as [sample][observation].

@@ -9,27 +9,48 @@ import (
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/graph/gradcheck"
 	"github.com/gradus-go/gradus/ops"
+	"github.com/gradus-go/gradus/problems/route"
 	"github.com/gradus-go/gradus/solvers"
 )
 
 // A Route is a way to a gradient. The zero value is Autodiff.
-type Route string
+//
+// It holds the values of [route.Route], and converts to and from that type.
+type Route route.Route
 
 // The routes.
 const (
-	Autodiff  Route = "autodiff"  // reverse mode through SoftBellman and OperatorProduct
-	Primitive Route = "primitive" // reverse mode through FixedPoint, Scan and primitives alone
-	Analytic  Route = "analytic"  // the paper's formulas, on gonum
-	Adjoint   Route = "adjoint"   // a hand-written backward pass on the kernels, with no graph
-	Finite    Route = "finite"    // extrapolated differences
+	Autodiff  = Route(route.Autodiff)  // reverse mode through SoftBellman and OperatorProduct
+	Primitive = Route(route.Primitive) // reverse mode through FixedPoint, Scan and primitives alone
+	Analytic  = Route(route.Analytic)  // the paper's formulas, on gonum
+	Adjoint   = Route(route.Adjoint)   // a hand-written backward pass on the kernels, with no graph
+	Finite    = Route(route.Finite)    // extrapolated differences
+	Gorgonia  = Route(route.Gorgonia)  // gorgonia's own ops, for a problem that is small enough
 )
 
-// Routes returns the routes that the problem has. Those written by hand need the paper's objective.
+// Routes returns the routes that the problem has at any size. Those written by hand need the
+// paper's objective and costs.
 func (p *Problem) Routes() []Route {
-	if measure, ok := p.Objective.(Measure); (p.Objective == nil || ok && measure == Entropy) && p.Cost.Expected == 0 {
+	measure, builtIn := p.measure()
+	if builtIn && measure == Entropy && p.Cost.Expected == 0 {
 		return []Route{Autodiff, Primitive, Analytic, Adjoint, Finite}
 	}
 	return []Route{Autodiff, Primitive, Finite}
+}
+
+// AllRoutes is Routes followed by Gorgonia, if the objective is a Measure. That route refuses a
+// large problem, with an error, as soon as it is asked for.
+func (p *Problem) AllRoutes() []Route {
+	if _, builtIn := p.measure(); builtIn {
+		return append(p.Routes(), Gorgonia)
+	}
+	return p.Routes()
+}
+
+// measure returns the objective, if it is a built-in one.
+func (p *Problem) measure() (measure Measure, builtIn bool) {
+	measure, builtIn = p.Objective.(Measure)
+	return measure, builtIn || p.Objective == nil
 }
 
 // Func returns J and its gradient by a route, as a function for one goroutine. With samples, each call
@@ -65,12 +86,14 @@ func (m *model) objective(route Route, seed uint64) (solvers.Objective, error) {
 
 func (m *model) keyed(route Route) (keyed, error) {
 	switch {
-	case !slices.Contains(m.Routes(), route):
-		return nil, fmt.Errorf("this problem has no route %q: choose from %v", string(route), m.Routes())
+	case !slices.Contains(m.AllRoutes(), route):
+		return nil, fmt.Errorf("this problem has no route %q: choose from %v", string(route), m.AllRoutes())
 	case route == Analytic:
 		return m.byFormulas()
 	case route == Adjoint:
 		return m.byAdjoint()
+	case route == Gorgonia:
+		return m.byGorgonia()
 	case route == Finite:
 		return m.byDifferences()
 	}

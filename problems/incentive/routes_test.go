@@ -80,7 +80,7 @@ func gradientBy(t *testing.T, p *incentive.Problem, route incentive.Route, seed 
 func routesAgree(t *testing.T, p *incentive.Problem) {
 	t.Helper()
 	want := gradientBy(t, p, incentive.Autodiff, 7)
-	for _, route := range p.Routes()[1:] {
+	for _, route := range p.AllRoutes()[1:] {
 		tolerance := 1e-8 * floats.Norm(want[:len(want)-1], math.Inf(1))
 		if route == incentive.Finite {
 			tolerance = 1e-7

@@ -64,6 +64,15 @@ func Load(name string, overrides ...string) (*Scenario, error) {
 	return src.decode(overrides)
 }
 
+// LoadGame is [Load] for a file that must hold a game on a network, whose agents can learn.
+func LoadGame(name string, overrides ...string) (*Scenario, error) {
+	s, err := Load(name, overrides...)
+	if err == nil && s.Game == nil {
+		return nil, fmt.Errorf("%s has no agents on a network to learn; give a scenario with \"kind: game\", such as coverage", name)
+	}
+	return s, err
+}
+
 // source is the content of a file, and the folder that names in it refer to.
 type source struct {
 	file   string

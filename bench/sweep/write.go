@@ -15,8 +15,9 @@ import (
 func (e Estimate) String() string { return e.format("") }
 
 func (e Estimate) format(sign string) string {
-	decimals := 1 - int(math.Floor(math.Log10(e.Stderr)))
-	if e.Stderr == 0 || decimals > 7 || math.Abs(e.Mean) > 1e9 {
+	const mostDecimals, largestPlain = 7, 1e9             // beyond these, fixed-point notation is too wide for a table
+	decimals := 1 - int(math.Floor(math.Log10(e.Stderr))) // that give the standard error two digits
+	if e.Stderr == 0 || decimals > mostDecimals || math.Abs(e.Mean) > largestPlain {
 		return strings.TrimSuffix(fmt.Sprintf("%"+sign+".6g ± %.2g", e.Mean, e.Stderr), " ± 0")
 	}
 	return fmt.Sprintf("%"+sign+".*f ± %.*f", max(0, decimals), e.Mean, max(0, decimals), e.Stderr)

@@ -1,11 +1,14 @@
 package sweep
 
 import (
+	"fmt"
 	"maps"
 	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/stat"
+
+	"github.com/gradus-go/gradus/solvers"
 )
 
 // A Result holds a row for each setting.
@@ -51,6 +54,17 @@ func (r *Result) Names() []string {
 		maps.Copy(names, row.Measures)
 	}
 	return slices.Sorted(maps.Keys(names))
+}
+
+// CheckConverged returns an error that wraps [solvers.ErrNotConverged] if any solve fell short.
+// Such a run is no failure: it counts in its row, and in the measure "converged".
+func (r *Result) CheckConverged() error {
+	for i, row := range r.Rows {
+		if share, ok := row.Measures["converged"]; ok && share.Mean < 1 {
+			return fmt.Errorf("%w: some solves fell short, first in row %d; --measure converged gives each row's share", solvers.ErrNotConverged, i+1)
+		}
+	}
+	return nil
 }
 
 func (p Plan) summarise(settings [][]string, rows []runs) *Result {
@@ -113,14 +127,18 @@ func means(samples []*Sample) map[string]Estimate {
 	return estimates
 }
 
-// curves averages series, which are equally long in all runs of a setting.
+// curves averages the series, each over the steps that all runs have.
 func curves(samples []*Sample) map[string]Curve {
 	if len(samples) == 0 {
 		return nil
 	}
 	all, values := map[string]Curve{}, make([]float64, len(samples))
 	for name, first := range samples[0].Series {
-		for t := range first {
+		steps := len(first)
+		for _, s := range samples {
+			steps = min(steps, len(s.Series[name]))
+		}
+		for t := range steps {
 			for i, s := range samples {
 				values[i] = s.Series[name][t]
 			}

@@ -1,4 +1,4 @@
-package main
+package scenario
 
 import (
 	"fmt"
@@ -39,9 +39,9 @@ func summands(objective *graph.Expr) map[string]*graph.Expr {
 // blameTerm diagnoses a failure again, with the objective's terms. Those that the script names are
 // always tried. Others are a last resort, since an entry or a row says more than a place in a sum.
 func (c *scriptCheck) blameTerm(r *gradcheck.Report, check func(*gradcheck.Settings) *gradcheck.Report) {
-	terms := c.job.Terms
+	terms := c.script.Terms
 	if terms == nil && r.Diagnosis.Kind == gradcheck.Unexplained {
-		terms = summands(c.job.Objective)
+		terms = summands(c.script.Objective)
 	}
 	if r.Verdict != gradcheck.Fail || len(terms) == 0 {
 		return
@@ -49,7 +49,7 @@ func (c *scriptCheck) blameTerm(r *gradcheck.Report, check func(*gradcheck.Setti
 	settings := *c.settings
 	settings.Terms = map[string]gradcheck.Func{}
 	for name, term := range terms {
-		if f, err := graph.Objective(term, c.job.X); err == nil { // a term that does not compile explains nothing
+		if f, err := graph.Objective(term, c.script.X); err == nil { // a term that does not compile explains nothing
 			settings.Terms[name] = c.held(f)
 		}
 	}

@@ -1,10 +1,9 @@
-package incentive
+package check
 
 import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
@@ -13,60 +12,35 @@ import (
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/graph/gradcheck"
 	"github.com/gradus-go/gradus/ops"
+	"github.com/gradus-go/gradus/problems/route"
 )
 
 const (
-	claimTolerance = 1e-5
-	spreadDraws    = 24 // estimates that measure the sampling error
+	claimTolerance = 1e-5 // as in gradcheck.Check
+	spreadDraws    = 24   // estimates that measure the sampling error
+
+	// Finite differences of the exact sum get as many evaluations as claimWork allows, within these bounds.
+	fewestEvaluations = 60
+	mostEvaluations   = 10_000
+	claimWork         = 3e8
 )
 
 // exact returns J as the exact sum, its gradient at x, and the weights of the sequences.
 func (c *checker) exact() (f gradcheck.Func, gradient []float64, weights *graph.Expr, err error) {
 	r := c.response
-	weights = r.allLikelihoods(r.chains)
-	f, gradient = r.function(ops.Add(r.loss(weights), r.cost())), make([]float64, len(c.x))
+	weights = r.AllLikelihoods()
+	f, gradient = c.function(ops.Add(r.Loss(weights), r.Cost())), make([]float64, len(c.x))
 	_, err = f(gradient, c.x)
 	return f, gradient, weights, err
 }
 
 // estimator returns the sampled gradient at x as a function of the seed.
 func (c *checker) estimator() (func(grad []float64, seed uint64) error, error) {
-	f, err := c.byGraph(Autodiff)
+	f, err := c.Func(route.Autodiff)
 	return func(grad []float64, seed uint64) error {
-		_, err := f(grad, c.x, newKey(seed).next())
+		_, err := f(grad, c.x, c.Key(seed))
 		return cmp.Or(err, c.ctx.Err())
 	}, err
-}
-
-// bias tests the mean of the sampled gradient against the exact one.
-func (c *checker) bias() ([]Stage, error) {
-	if c.Samples == 0 || c.count == 0 {
-		return nil, nil
-	}
-	_, exact, _, err := c.exact()
-	if err != nil {
-		return nil, err
-	}
-	// The mean does not depend on the size of a sample, so many small ones will do.
-	small := *c
-	small.model = c.withSamples(c.affordable(min(c.Samples, 2000)))
-	estimate, err := small.estimator()
-	if err != nil {
-		return nil, err
-	}
-	s := c.settings(c.shape())
-	s.Tolerance = claimTolerance
-	bellmanWork := 300 * float64(c.types*len(c.moves))
-	s.Draws = int(min(1000, max(20, 40*maxProductWork/(c.sequenceWork()*float64(small.Samples)+bellmanWork))))
-	s.Absolute = c.gain() / float64(s.Draws*small.Samples) // the effect of an action too rare to be drawn
-	r := gradcheck.CheckBias(estimate, exact, s)
-	doubted := slices.ContainsFunc(r.Entries, func(e gradcheck.Entry) bool { return e.Verdict != gradcheck.Pass })
-	if r.Reason == gradcheck.Sampling && !doubted {
-		r.Verdict, r.Reason = gradcheck.Pass, ""
-		addNote(r, "no entry shows a bias, but the gradient is too small beside its sampling error to bound one in scale")
-	}
-	r.Routes = []string{"sampled", "exact"}
-	return []Stage{{"sampling bias", "14", r}}, nil
 }
 
 // claim judges a gradient of J that was computed elsewhere.
@@ -77,6 +51,7 @@ func (c *checker) claim(claimed, rounding []float64) (*gradcheck.Report, error) 
 	if rounding != nil && len(rounding) != len(claimed) {
 		return nil, fmt.Errorf("the claimed gradient has %d entries, but its rounding has %d", len(claimed), len(rounding))
 	}
+	c.begin("claimed")
 	s := c.settings(c.shape())
 	_, s.Absolute = c.rounding(0)
 	s.Tolerance = claimTolerance
@@ -87,12 +62,12 @@ func (c *checker) claim(claimed, rounding []float64) (*gradcheck.Report, error) 
 	if err != nil {
 		return nil, err
 	}
-	s.Terms = c.response.terms(weights)
-	s.Budget = int(min(10_000, max(60, 3e8/(c.exactTerms()+c.sweepWork()))))
+	s.Terms = c.terms(weights)
+	s.Budget = int(min(mostEvaluations, max(fewestEvaluations, claimWork/(c.exactTerms()+c.sweepWork()))))
 	r := gradcheck.CheckVector(f, claimed, exact, c.x, s)
 	r.AllowRounding(rounding)
-	r.Routes = []string{"claimed", string(Autodiff), string(Finite)}
-	addNote(r, "judged against the exact gradient, over %d sequences", c.count)
+	r.Routes = []string{"claimed", string(route.Autodiff), string(route.Finite)}
+	r.AddNote("judged against the exact gradient, over %d sequences", c.count)
 	if c.Samples == 0 || r.Verdict != gradcheck.Fail {
 		return r, nil
 	}
@@ -101,7 +76,7 @@ func (c *checker) claim(claimed, rounding []float64) (*gradcheck.Report, error) 
 		return r, err
 	}
 	if sampled.Verdict == gradcheck.Inconclusive {
-		addNote(sampled, "it is not the exact gradient, and fails with samples set to 0: %s", r.Summary())
+		sampled.AddNote("it is not the exact gradient, and fails with samples set to 0: %s", r.Summary())
 	}
 	return sampled, nil
 }
@@ -124,17 +99,17 @@ func (c *checker) sampledClaim(claimed, rounding []float64, s *gradcheck.Setting
 		}
 		r := compareClaim(draws[0], claimed, s)
 		if r.AllowRounding(rounding); r.Verdict != gradcheck.Fail || r.Diagnosis.Kind == gradcheck.NotANumber {
-			addNote(r, "judged against the estimate from the %d sequences that the seed draws", c.Samples)
+			r.AddNote("judged against the estimate from the %d sequences that the seed draws", c.Samples)
 			return r, nil
 		} else if exactlyOff(r) {
-			addNote(r, "the claim fits the estimate from the %d sequences that the seed draws too well for chance", c.Samples)
+			r.AddNote("the claim fits the estimate from the %d sequences that the seed draws too well for chance", c.Samples)
 			return r, nil
 		}
 	}
 	r := c.againstSpread(draws, claimed, floats.Norm(rounding, 2), *s)
-	addNote(r, "judged against the spread of %d estimates from %d sequences each", len(draws), c.Samples)
+	r.AddNote("judged against the spread of %d estimates from %d sequences each", len(draws), c.Samples)
 	if r.Verdict == gradcheck.Inconclusive {
-		addNote(r, "an estimate from other draws can be refuted but never confirmed, at any sample size: "+
+		r.AddNote("an estimate from other draws can be refuted but never confirmed, at any sample size: " +
 			"for a pass, sum your formula over every sequence, with fewer observations if need be, and check that with samples set to 0")
 	}
 	return r, nil
@@ -153,7 +128,10 @@ func exactlyOff(r *gradcheck.Report) bool {
 // the tail to be tested, so it takes the distance from the draws' mean, and the length along it.
 // Writing the claim as text may have moved it by the distance rounding.
 func (c *checker) againstSpread(draws [][]float64, claimed []float64, rounding float64, s gradcheck.Settings) *gradcheck.Report {
-	const falseAlarm, reach = 1e-6, 5
+	const (
+		falseAlarm = 1e-6 // the chance that a true estimate fails Student's t test of its length
+		reach      = 5    // a claim may be this many times as far from the mean as the farthest draw
+	)
 	mean := meanOf(draws)
 	rare := c.gain() / float64(c.Samples) // the effect of one action too rare for any of the draws
 	var farthest float64
@@ -181,19 +159,22 @@ func (c *checker) againstSpread(draws [][]float64, claimed []float64, rounding f
 		r.Verdict = gradcheck.Fail
 		r.Diagnosis.Text = fmt.Sprintf("along the gradient the claim is %.3g times the right length, where sampling allows 1 ± %.2g",
 			along/length, math.Abs(margin/length))
-		if r.Diagnosis.Kind = gradcheck.Factor; math.Abs(along+length) <= margin {
+		r.Diagnosis.Kind = gradcheck.Factor
+		reversed := math.Abs(along+length) <= margin
+		askew := along*along < floats.Dot(claimed, claimed)/4 // by more than 60°
+		if reversed {
 			r.Diagnosis.Kind, r.Diagnosis.Text = gradcheck.FlippedSign, "the sign is wrong: "+r.Diagnosis.Text
-		} else if along*along < floats.Dot(claimed, claimed)/4 {
+		} else if askew {
 			r.Diagnosis.Kind, r.Diagnosis.Text = gradcheck.Unexplained, "the direction is wrong: "+r.Diagnosis.Text
 		}
 	case distance > allowed:
 		r.Verdict, r.Diagnosis.Kind = gradcheck.Fail, cmp.Or(r.Diagnosis.Kind, gradcheck.Unexplained)
 		r.Diagnosis.Text = cmp.Or(r.Diagnosis.Text, "no single entry stands out, but together they are off")
-		addNote(r, "the claim is %.2g from the mean estimate, where sampling allows %.2g", distance, allowed)
+		r.AddNote("the claim is %.2g from the mean estimate, where sampling allows %.2g", distance, allowed)
 	default:
 		r.Verdict, r.Reason, r.Diagnosis, r.Entries = gradcheck.Inconclusive, gradcheck.Sampling, gradcheck.Diagnosis{}, nil
-		if addNote(r, "the claim is within sampling error"); size > 0 {
-			addNote(r, "a mistake in scale below %.0f%% would go unseen", math.Ceil(100*math.Abs(margin/length)))
+		if r.AddNote("the claim is within sampling error"); size > 0 {
+			r.AddNote("a mistake in scale below %.0f%% would go unseen", math.Ceil(100*math.Abs(margin/length)))
 		}
 	}
 	return r

@@ -1,4 +1,4 @@
-package incentive
+package check
 
 import (
 	"cmp"
@@ -13,15 +13,22 @@ import (
 	"github.com/gradus-go/gradus/graph/gradcheck"
 	"github.com/gradus-go/gradus/ops"
 	"github.com/gradus-go/gradus/problems/incentive/analytic"
+	"github.com/gradus-go/gradus/problems/route"
 )
 
 // A trace is what one route gives at each stage, or nil where it has no such stage. Derivatives are
 // those of a stage's values summed with random weights, which any wrong entry changes.
 type trace struct {
-	route     Route
+	by        route.Route
 	values    [stageCount][]float64
 	slopes    [stageCount][]float64 // along the basis
 	gradients [stageCount][]float64 // in every payment, by the routes that run backward
+}
+
+// A sample is a fixed set of sequences.
+type sample struct {
+	sequences []float64 // [sample][observation]
+	logDrawn  []float64 // the log-probability with which each was drawn
 }
 
 // A tracer runs the routes through the stages, on the same sequences.
@@ -40,11 +47,11 @@ type tracer struct {
 }
 
 func (c *checker) newTracer() (*tracer, error) {
-	t := &tracer{checker: c, summed: c.withSamples(c.affordable(c.Samples)), key: newKey(c.seed).next()}
-	r := c.response.of(c.withSamples(c.affordable(cmp.Or(c.Samples, fewSequences))))
-	sequences := graph.Apply(drawOp{r.model}, r.chains, graph.Const(t.key))
-	logLikelihoods := r.logLikelihoods(r.chains, sequences)
-	out, err := evaluate([]*graph.Expr{r.x}, []*graph.Expr{sequences, r.logMixture(logLikelihoods), ops.Max(logLikelihoods, 0)}, c.x)
+	t := &tracer{checker: c, summed: c.withSamples(c.affordable(c.Samples)), key: c.Key(c.seed)}
+	r := c.response.For(c.WithSamples(c.affordable(cmp.Or(c.Samples, fewSequences))))
+	sequences := r.Draw(graph.Const(t.key))
+	logLikelihoods := r.LogLikelihoods(sequences)
+	out, err := c.evaluate(r, sequences, r.LogMixture(logLikelihoods), ops.Max(logLikelihoods, 0))
 	if err != nil {
 		return nil, err
 	}
@@ -59,8 +66,8 @@ func (c *checker) newTracer() (*tracer, error) {
 
 // traceAll returns the traces of the routes that the problem has and can afford, Autodiff first.
 func (t *tracer) traceAll() (traces []*trace, err error) {
-	for _, route := range []func() (*trace, error){t.autodiff, t.primitive, t.analytic, t.adjoint} {
-		tr, err := route()
+	for _, run := range []func() (*trace, error){t.autodiff, t.primitive, t.analytic, t.adjoint} {
+		tr, err := run()
 		if err = cmp.Or(err, t.ctx.Err()); err != nil {
 			return nil, err
 		}
@@ -71,21 +78,21 @@ func (t *tracer) traceAll() (traces []*trace, err error) {
 	return traces, nil
 }
 
-func (t *tracer) omit(route Route, stage int, reason string) {
-	t.omitted[stage] = append(t.omitted[stage], fmt.Sprintf("%s is left out from here on: %s", route, reason))
+func (t *tracer) omit(by route.Route, stage int, reason string) {
+	t.omitted[stage] = append(t.omitted[stage], fmt.Sprintf("%s is left out from here on: %s", by, reason))
 }
 
 // expressions returns the first few stages, and their weighted sums.
-func (t *tracer) expressions(r *response, weights *graph.Expr, stages int) (values, sums []*graph.Expr) {
-	logLikelihoods := r.logLikelihoods(r.chains, graph.Const(t.sample.sequences, len(t.logUnits), r.Observations))
+func (t *tracer) expressions(r Graph, weights *graph.Expr, stages int) (values, sums []*graph.Expr) {
+	logLikelihoods := r.LogLikelihoods(graph.Const(t.sample.sequences, len(t.logUnits), t.Observations))
 	values = []*graph.Expr{
-		r.actionValue,
-		r.policies,
+		r.ActionValues(),
+		r.Policies(),
 		ops.Exp(ops.Sub(logLikelihoods, graph.Const(t.logUnits))),
-		ops.Softmax(ops.Add(logLikelihoods, ops.Log(r.priorColumn())), 0),
+		ops.Softmax(ops.Add(logLikelihoods, ops.Log(r.PriorColumn())), 0),
 	}
 	if stages == stageCount {
-		values = append(values, r.of(r.entropyAlone()).loss(weights), ops.Add(r.loss(weights), r.cost()))
+		values = append(values, r.For(t.summed.EntropyAlone()).Loss(weights), ops.Add(r.Loss(weights), r.Cost()))
 	}
 	for stage, value := range values {
 		sums = append(sums, ops.Sum(ops.Mul(ops.Reshape(value, -1), graph.Const(t.weights[stage]))))
@@ -93,36 +100,36 @@ func (t *tracer) expressions(r *response, weights *graph.Expr, stages int) (valu
 	return values, sums
 }
 
-func (t *tracer) autodiff() (*trace, error) { return t.byGraph(Autodiff, t.response, stageCount) }
+func (t *tracer) autodiff() (*trace, error) { return t.byGraph(route.Autodiff, t.response, stageCount) }
 
 func (t *tracer) primitive() (*trace, error) {
 	if t.sweepWork() > maxSweepWork {
-		t.omit(Primitive, valueStage, "its sweeps would take too long")
+		t.omit(route.Primitive, valueStage, "its sweeps would take too long")
 		return nil, nil
 	}
-	r, err := t.respond(Primitive)
+	r, err := t.Graph(route.Primitive)
 	if err != nil {
 		return nil, err
 	}
 	if t.Samples == 0 && t.exactTerms() > maxPrimitiveTerms {
-		t.omit(Primitive, entropyStage, fmt.Sprintf("%d sequences are too many for it", t.count))
-		return t.byGraph(Primitive, r, entropyStage)
+		t.omit(route.Primitive, entropyStage, fmt.Sprintf("%d sequences are too many for it", t.count))
+		return t.byGraph(route.Primitive, r, entropyStage)
 	}
-	return t.byGraph(Primitive, r, stageCount)
+	return t.byGraph(route.Primitive, r, stageCount)
 }
 
 // byGraph traces the first few stages of a graph. Each has a program of its own, to bound the memory.
-func (t *tracer) byGraph(route Route, r *response, stages int) (tr *trace, err error) {
-	r, tr = r.of(t.summed), &trace{route: route}
+func (t *tracer) byGraph(by route.Route, r Graph, stages int) (tr *trace, err error) {
+	r, tr = r.For(t.summed.Problem), &trace{by: by}
 	var weights *graph.Expr
 	if stages == stageCount {
-		if weights, err = r.weights(graph.Const(t.key)); err != nil {
+		if weights, err = r.Weights(graph.Const(t.key)); err != nil {
 			return nil, err
 		}
 	}
 	values, sums := t.expressions(r, weights, stages)
 	for stage, value := range values {
-		out, err := evaluate([]*graph.Expr{r.x}, append(graph.Grad(sums[stage], r.x), value), t.x)
+		out, err := t.evaluate(r, graph.Grad(sums[stage], r.Payments())[0], value)
 		if err = cmp.Or(err, t.ctx.Err()); err != nil {
 			return nil, err
 		}
@@ -135,7 +142,8 @@ func (t *tracer) byGraph(route Route, r *response, stages int) (tr *trace, err e
 // release collects a large model's finished program before the next is built. The collector would
 // otherwise let the heap double.
 func release(m *model) {
-	if m.sequenceWork() > 1e4 {
+	const large = 1e4 // multiplications for one sequence; below it, collecting costs more than it frees
+	if m.sequenceWork() > large {
 		runtime.GC()
 	}
 }
@@ -146,12 +154,12 @@ func (t *tracer) record(tr *trace, stage int, values, gradient []float64) {
 
 // adjoint traces the stages that the route Adjoint shows: the entropy and, if it has it, the total.
 func (t *tracer) adjoint() (*trace, error) {
-	tr := &trace{route: Adjoint}
+	tr := &trace{by: route.Adjoint}
 	for k, m := range []*model{t.summed.entropyAlone(), t.summed} {
-		if !slices.Contains(m.Routes(), Adjoint) {
+		if !m.Has(route.Adjoint) {
 			continue
 		}
-		f, err := m.byAdjoint()
+		f, err := m.Func(route.Adjoint)
 		if err != nil {
 			return nil, err
 		}
@@ -167,27 +175,27 @@ func (t *tracer) adjoint() (*trace, error) {
 }
 
 func (t *tracer) analytic() (*trace, error) {
-	if t.states > maxAnalyticStates {
-		t.omit(Analytic, valueStage, fmt.Sprintf("its dense matrices are too slow past %d states", maxAnalyticStates))
+	if t.States > maxAnalyticStates {
+		t.omit(route.Analytic, valueStage, fmt.Sprintf("its dense matrices are too slow past %d states", maxAnalyticStates))
 		return nil, nil
 	}
 	point, err := t.pointOf(t.summed)
 	if err != nil {
 		return nil, err
 	}
-	tr := &trace{route: Analytic}
+	tr := &trace{by: route.Analytic}
 	if err := t.analyticTables(tr, point); err != nil {
 		return nil, err
 	}
-	if t.Samples == 0 && t.exactTerms()*float64(len(t.moves)) > maxAnalyticWork {
-		t.omit(Analytic, entropyStage, fmt.Sprintf("%d sequences are too many for it", t.count))
+	if t.Samples == 0 && t.exactTerms()*float64(t.Moves) > maxAnalyticWork {
+		t.omit(route.Analytic, entropyStage, fmt.Sprintf("%d sequences are too many for it", t.count))
 		return tr, nil
 	}
 	return tr, t.analyticSums(tr, point)
 }
 
 func (c *checker) pointOf(m *model) (*analytic.Point, error) {
-	formulas, err := m.formulas()
+	formulas, err := m.Formulas()
 	if err != nil {
 		return nil, err
 	}
@@ -195,7 +203,7 @@ func (c *checker) pointOf(m *model) (*analytic.Point, error) {
 }
 
 func (t *tracer) analyticTables(tr *trace, point *analytic.Point) error {
-	s, derivatives, err := point.Along(t.asSequences(t.sample.sequences), t.basis()...)
+	s, derivatives, err := point.Along(t.AsSequences(t.sample.sequences), t.basis()...)
 	if err != nil {
 		return err
 	}
@@ -219,7 +227,7 @@ func (t *tracer) inUnits(logLikelihoods []float64) []float64 {
 }
 
 func (t *tracer) analyticSums(tr *trace, point *analytic.Point) error {
-	entropy, err := t.summed.entropyAt(point, t.key)
+	entropy, err := t.summed.EntropyAt(point, t.key)
 	if err != nil {
 		return err
 	}
@@ -231,7 +239,7 @@ func (t *tracer) analyticSums(tr *trace, point *analytic.Point) error {
 		tr.slopes[entropyStage], tr.slopes[totalStage] = append(tr.slopes[entropyStage], dH), append(tr.slopes[totalStage], dJ)
 	}
 	total, err := entropy.Total(nil)
-	if tr.values[entropyStage] = []float64{entropy.Value}; slices.Contains(t.Routes(), Analytic) {
+	if tr.values[entropyStage] = []float64{entropy.Value}; t.Has(route.Analytic) {
 		tr.values[totalStage] = []float64{total}
 	}
 	return err
@@ -240,16 +248,16 @@ func (t *tracer) analyticSums(tr *trace, point *analytic.Point) error {
 // frozenWeights returns the weights of the sequences as a smooth function of the payments.
 func (t *tracer) frozenWeights() *graph.Expr {
 	if t.Samples == 0 {
-		return t.response.allLikelihoods(t.response.chains)
+		return t.response.AllLikelihoods()
 	}
-	return t.response.frozenWeights(t.sample)
+	return t.response.FrozenWeights(t.sample.sequences, t.sample.logDrawn)
 }
 
 // differences returns each stage's weighted sum as a function in the basis. The stages take mostly the
 // same steps, so one program evaluates all of them, and its results are kept.
 func (t *tracer) differences() (func(stage int) gradcheck.Func, error) {
 	_, sums := t.expressions(t.response, t.frozenWeights(), stageCount)
-	program, err := graph.Compile([]*graph.Expr{t.response.x}, []*graph.Expr{ops.Stack(0, sums...)})
+	program, err := graph.Compile([]*graph.Expr{t.response.Payments()}, []*graph.Expr{ops.Stack(0, sums...)})
 	if err != nil {
 		return nil, err
 	}

@@ -1,9 +1,18 @@
 // Package sweep repeats a job over settings and seeds, and compares the settings in pairs.
+//
+//	plan, err := sweep.NewPlan(task.Spec{File: "fire-rescue", Seed: 1}, sweep.Solve,
+//		sweep.Axis{Key: "cost.l1", Values: []string{"0.05", "0.1", "0.2"}})
+//	result, err := plan.Run(ctx)
+//
+// A setting is one choice of a value from each axis, and a run is one setting with one seed. All
+// settings take the same seeds (common random numbers), so that rows can be compared seed by seed.
+// [NewPlan] sweeps a task; a [Plan] with a Prepare of your own sweeps anything else.
 package sweep
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -11,10 +20,10 @@ import (
 	"github.com/gradus-go/gradus/internal/limit"
 )
 
-// Limits on a sweep.
+// These limits catch a mistyped sweep, whose results alone would fill the memory.
 const (
-	MaxSettings = 10_000
-	MaxRuns     = 1_000_000 // over all settings
+	maxSettings = 10_000
+	maxRuns     = 1_000_000 // over all settings
 )
 
 // A Sample is what one run measured.
@@ -32,6 +41,9 @@ type Plan struct {
 	Seed uint64 // run i of every setting has the seed Seed + i
 	Runs int
 
+	// Command is what NewPlan chose to repeat. It only informs: Prepare decides what is run.
+	Command Command
+
 	// Prepare returns the job of a setting, which holds a value for each axis. All
 	// settings are prepared before any is run, so that a bad one is found at once.
 	Prepare func(setting []string) (Job, error)
@@ -45,9 +57,12 @@ type Plan struct {
 // on; the error then wraps the first failure. If ctx ends, Run returns at once with its error and
 // a summary of the runs that have ended, if any have.
 func (p Plan) Run(ctx context.Context) (*Result, error) {
-	settings, err := p.Settings()
+	settings, err := p.settings()
 	if err != nil {
 		return nil, err
+	}
+	if p.Prepare == nil {
+		return nil, errors.New("the plan has no Prepare; NewPlan gives it one")
 	}
 	jobs := make([]Job, len(settings))
 	for i, setting := range settings {
@@ -65,20 +80,23 @@ func (p Plan) Run(ctx context.Context) (*Result, error) {
 	return p.summarise(settings, rows), cmp.Or(err, p.failure(settings, rows))
 }
 
-// Settings returns the setting of each row, or an error if the plan is past the limits.
-func (p Plan) Settings() ([][]string, error) {
+// settings returns the setting of each row, or an error if the plan is past the limits.
+func (p Plan) settings() ([][]string, error) {
 	count, keys := 1, map[string]bool{}
 	for _, axis := range p.Axes {
 		if keys[axis.Key] {
 			return nil, fmt.Errorf("the key %s is set twice: list all its values in one --set", axis.Key)
 		}
+		if len(axis.Values) == 0 {
+			return nil, fmt.Errorf("the key %s has no values", axis.Key)
+		}
 		keys[axis.Key] = true
-		if count *= len(axis.Values); count > MaxSettings {
-			return nil, fmt.Errorf("the sweep is past the limit of %d settings", MaxSettings)
+		if count *= len(axis.Values); count > maxSettings {
+			return nil, fmt.Errorf("the sweep is past the limit of %d settings", maxSettings)
 		}
 	}
-	if p.Runs < 1 || p.Runs > MaxRuns/count {
-		return nil, fmt.Errorf("%d runs of %d settings: give at least one run, and keep within the limit of %d in all", p.Runs, count, MaxRuns)
+	if p.Runs < 1 || p.Runs > maxRuns/count {
+		return nil, fmt.Errorf("%d runs of %d settings: give at least one run, and keep within the limit of %d in all", p.Runs, count, maxRuns)
 	}
 	return product(p.Axes), nil
 }
@@ -105,22 +123,22 @@ func (r runs) anyEnded() bool {
 // moment can be compared in pairs. The error says why it stopped early.
 func (p Plan) sample(ctx context.Context, jobs []Job) ([]runs, error) {
 	type outcome struct {
-		task   int
+		index  int
 		sample *Sample
 		err    error
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	total, outcomes := len(jobs)*p.Runs, make(chan outcome)
-	seed := func(task int) uint64 { return p.Seed + uint64(task/len(jobs)) }
+	seed := func(index int) uint64 { return p.Seed + uint64(index/len(jobs)) }
 	go limit.RunAll(ctx, total, runtime.GOMAXPROCS(0),
-		func(task int) (*Sample, error) { return jobs[task%len(jobs)](ctx, seed(task)) },
-		func(task int, sample *Sample, err error) {
+		func(index int) (*Sample, error) { return jobs[index%len(jobs)](ctx, seed(index)) },
+		func(index int, sample *Sample, err error) {
 			if err != nil && ctx.Err() != nil {
 				return // it was cut short, which is no failure
 			}
 			select {
-			case outcomes <- outcome{task, sample, err}:
+			case outcomes <- outcome{index, sample, err}:
 			case <-ctx.Done():
 			}
 		})
@@ -136,9 +154,12 @@ func (p Plan) sample(ctx context.Context, jobs []Job) ([]runs, error) {
 		case <-ctx.Done(): // a run that is slow to notice must not hold up those that have ended
 			return rows, ctx.Err()
 		}
-		row, run := &rows[o.task%len(jobs)], o.task/len(jobs)
+		row, run := &rows[o.index%len(jobs)], o.index/len(jobs)
+		if o.err == nil && o.sample == nil {
+			o.err = errors.New("the job returned no sample")
+		}
 		if o.err != nil {
-			row.fail(run, fmt.Errorf("seed %d: %w", seed(o.task), o.err))
+			row.fail(run, fmt.Errorf("seed %d: %w", seed(o.index), o.err))
 		} else {
 			row.samples[run] = o.sample
 			if err := limit.CheckSize("keeping what every run measures", float64(total)*o.sample.bytes()); err != nil {
@@ -166,7 +187,8 @@ func (p Plan) failure(settings [][]string, rows []runs) error {
 }
 
 func (s *Sample) bytes() float64 {
-	bytes := 64 * len(s.Measures)
+	const perMeasure = 64 // a map entry, with its name
+	bytes := perMeasure * len(s.Measures)
 	for _, series := range s.Series {
 		bytes += 8 * len(series)
 	}

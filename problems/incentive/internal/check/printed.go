@@ -1,4 +1,4 @@
-package incentive
+package check
 
 import (
 	"cmp"
@@ -13,7 +13,11 @@ import (
 	"github.com/gradus-go/gradus/graph/gradcheck"
 	"github.com/gradus-go/gradus/ops"
 	"github.com/gradus-go/gradus/problems/incentive/analytic"
+	"github.com/gradus-go/gradus/problems/route"
 )
+
+// printedSamples is the sample size for the paper's sampled formulas, if the problem has none.
+const printedSamples = 2000
 
 // A printer evaluates the paper's formulas as printed, one misprint at a time. It takes their
 // ingredients from the route Analytic and the right answers from Autodiff, on one frozen sample.
@@ -25,10 +29,12 @@ type printer struct {
 	derivatives []analytic.Stages
 }
 
-func (c *checker) asPrinted() ([]Stage, error) {
+// asPrinted returns a stage for each formula that can be misread.
+func (c *checker) asPrinted() ([]gradcheck.Stage, error) {
 	paper := *c
-	paper.model = c.entropyAlone().withSamples(cmp.Or(c.Samples, 2000))
-	paper.response = c.response.of(paper.model)
+	paper.model = c.entropyAlone().withSamples(cmp.Or(c.Samples, printedSamples))
+	paper.response = c.response.For(paper.Problem)
+	paper.begin("as printed")
 	t, err := paper.newTracer()
 	if err != nil {
 		return nil, err
@@ -37,7 +43,7 @@ func (c *checker) asPrinted() ([]Stage, error) {
 	if p.point, err = t.pointOf(t.summed); err != nil {
 		return nil, err
 	}
-	if p.values, p.derivatives, err = p.point.Along(t.asSequences(t.sample.sequences), t.basis()...); err != nil {
+	if p.values, p.derivatives, err = p.point.Along(t.AsSequences(t.sample.sequences), t.basis()...); err != nil {
 		return nil, err
 	}
 	if p.right, err = t.autodiff(); err != nil {
@@ -48,47 +54,47 @@ func (c *checker) asPrinted() ([]Stage, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []Stage{
-		{"Q* without γ", "after 4", p.undiscounted()},
-		{"P(y|i) from μ₀(s,i)", "after 9", p.priorTwice()},
-		{"bare logarithms", "13, 14", p.gradient(reading{natural: true})},
-		{"sum over {0, 1}", "14", p.gradient(reading{twoTypes: true})},
-		{"gradient of eq. 13 alone", "13", p.gradient(reading{noScore: true})},
-		{"last term", "9, 14", p.lastTerm()},
-		{"average posterior", "17", posterior},
+	return []gradcheck.Stage{
+		{Name: "Q* without γ", Equation: "after 4", Report: p.undiscounted()},
+		{Name: "P(y|i) from μ₀(s,i)", Equation: "after 9", Report: p.priorTwice()},
+		{Name: "bare logarithms", Equation: "13, 14", Report: p.gradient(reading{natural: true})},
+		{Name: "sum over {0, 1}", Equation: "14", Report: p.gradient(reading{twoTypes: true})},
+		{Name: "gradient of eq. 13 alone", Equation: "13", Report: p.gradient(reading{noScore: true})},
+		{Name: "last term", Equation: "9, 14", Report: p.lastTerm()},
+		{Name: "average posterior", Equation: "17", Report: posterior},
 	}, nil
 }
 
 func beside(right, printed []float64) []gradcheck.Route {
-	return []gradcheck.Route{{Name: string(Autodiff), Values: right}, {Name: "as printed", Values: printed}}
+	return []gradcheck.Route{{Name: string(route.Autodiff), Values: right}, {Name: "as printed", Values: printed}}
 }
 
 // undiscounted checks Q* = R + PV by what it adds to the reward, for the type of largest γ.
 func (p *printer) undiscounted() *gradcheck.Report {
-	i, pairs := floats.MaxIdx(p.discounts()), p.states*p.actions
-	f, v := p.Followers[i], p.point.Values()[i*p.states:]
+	i, pairs := floats.MaxIdx(p.discounts()), p.States*p.Actions
+	f, v := p.Followers[i], p.point.Values()[i*p.States:]
 	right, printed := slices.Clone(p.right.values[valueStage][i*pairs:][:pairs]), make([]float64, pairs)
-	for s := range p.states {
-		floats.Sub(right[s*p.actions:][:p.actions], f.Rewards.RawRowView(s))
+	for s := range p.States {
+		floats.Sub(right[s*p.Actions:][:p.Actions], f.Rewards.RawRowView(s))
 	}
-	for k, pair := range p.paid {
-		right[pair] -= p.x[k]
+	for k, paid := range p.Payments {
+		right[paid[0]*p.Actions+paid[1]] -= p.x[k]
 	}
 	for _, t := range f.Transitions {
-		printed[t.State*p.actions+t.Action] += t.Probability * v[t.Next]
+		printed[t.State*p.Actions+t.Action] += t.Probability * v[t.Next]
 	}
-	r := gradcheck.Compare(beside(right, printed), p.settings([]int{p.states, p.actions}))
-	addNote(r, "Q* − R of %s is compared", f.Name)
+	r := gradcheck.Compare(beside(right, printed), p.settings([]int{p.States, p.Actions}))
+	r.AddNote("Q* − R of %s is compared", f.Name)
 	return r
 }
 
 // priorTwice checks P(y|i) started from μ₀(s,i) = P(i)·μᵢ(s), for the likeliest type. Eq. 11 is linear in the start.
 func (p *printer) priorTwice() *gradcheck.Report {
-	i, n := floats.MaxIdx(p.priors), len(p.logUnits)
+	i, n := floats.MaxIdx(p.Priors), len(p.logUnits)
 	printed := p.inUnits(p.values.LogLikelihoods)[i*n:][:n]
-	floats.Scale(p.priors[i], printed)
+	floats.Scale(p.Priors[i], printed)
 	r := gradcheck.Compare(beside(p.right.values[likelihoodStage][i*n:][:n], printed), p.settings(nil))
-	addNote(r, "the likelihoods of %s are compared", p.Followers[i].Name)
+	r.AddNote("the likelihoods of %s are compared", p.Followers[i].Name)
 	return r
 }
 
@@ -97,12 +103,12 @@ type reading struct {
 	natural  bool // every log is ln
 	twoTypes bool // i runs over {0, 1}
 	noScore  bool // the term in ∇log P(y) is lost, as when eq. 13 is differentiated
-	noLast   bool
+	noLast   bool // the last term is left out
 }
 
 // eq14 returns the slopes of the sampled entropy under a reading.
 func (p *printer) eq14(as reading) []float64 {
-	n, types, log := len(p.logUnits), p.types, math.Log2
+	n, types, log := len(p.logUnits), p.Types, math.Log2
 	if as.natural {
 		log = math.Log
 	}
@@ -113,7 +119,7 @@ func (p *printer) eq14(as reading) []float64 {
 	for direction, d := range p.derivatives {
 		for k := range n {
 			score := 0.0 // ∇ln P(y)
-			for i := range p.types {
+			for i := range p.Types {
 				score += p.values.Posteriors[i*n+k] * d.LogLikelihoods[i*n+k]
 			}
 			if as.noScore {
@@ -136,54 +142,56 @@ func (p *printer) eq14(as reading) []float64 {
 // gradient checks a reading of eq. 14, with the terms that it may have lost named.
 func (p *printer) gradient(as reading) *gradcheck.Report {
 	r := p.response
-	joint := ops.Mul(p.frozenWeights(), r.priorColumn())
+	joint := ops.Mul(p.frozenWeights(), r.PriorColumn())
 	mixture := ops.Sum(joint, 0)
 	posterior := ops.Div(joint, mixture)
-	held := graph.Const(p.right.values[posteriorStage], p.types, len(p.logUnits))
+	held := graph.Const(p.right.values[posteriorStage], p.Types, len(p.logUnits))
 	s := p.settings(nil)
-	s.Terms = map[string]gradcheck.Func{"score, in ∇log P(y)": p.restrict(r.function(bits(ops.Mul(mixture, held), held)))}
-	if p.types > 2 {
-		later := slices.Repeat([]float64{1}, p.types)
+	s.Terms = map[string]gradcheck.Func{"score, in ∇log P(y)": p.restrict(p.function(r.Bits(ops.Mul(mixture, held), held)))}
+	if p.Types > 2 {
+		later := slices.Repeat([]float64{1}, p.Types)
 		clear(later[:2])
-		s.Terms["types after the second"] = p.restrict(r.function(bits(ops.Mul(joint, graph.Const(later, p.types, 1)), posterior)))
+		s.Terms["types after the second"] = p.restrict(p.function(r.Bits(ops.Mul(joint, graph.Const(later, p.Types, 1)), posterior)))
 	}
-	entropy := p.restrict(r.function(bits(joint, posterior)))
+	entropy := p.restrict(p.function(r.Bits(joint, posterior)))
 	report := gradcheck.CompareGradients(entropy, beside(p.right.slopes[entropyStage], p.eq14(as)), p.origin(), s)
-	if as.twoTypes && p.types <= 2 {
-		addNote(report, "it is wrong only with more than two types")
+	if as.twoTypes && p.Types <= 2 {
+		report.AddNote("it is wrong only with more than two types")
 	}
 	return report
 }
 
+// lastTerm checks eq. 14 with and without its last term.
 func (p *printer) lastTerm() *gradcheck.Report {
 	routes := append(beside(p.right.slopes[entropyStage], p.eq14(reading{})), gradcheck.Route{Name: "without it", Values: p.eq14(reading{noLast: true})})
 	r := gradcheck.Compare(routes, p.settings(nil))
 	if r.Verdict == gradcheck.Pass {
-		addNote(r, "it is harmless, since Σᵢ ∇P(i|y) = 0")
+		r.AddNote("it is harmless, since Σᵢ ∇P(i|y) = 0")
 	}
 	return r
 }
 
 // averagePosterior checks eq. 17 as the belief that the leader can expect when the last type is the true one.
 func (p *printer) averagePosterior() (*gradcheck.Report, error) {
-	e, err := p.summed.Evaluate(p.x, Autodiff, p.seed)
+	const standardErrors = 5 // within which an average counts as the prior
+	posteriorByType, err := p.summed.PosteriorByType(p.x, p.seed)
 	if err != nil {
 		return nil, err
 	}
 	truth, n, isPrior := 0, len(p.logUnits), true
-	printed := make([]float64, p.types)
-	for i, prior := range p.priors {
+	printed := make([]float64, p.Types)
+	for i, prior := range p.Priors {
 		printed[i] = stat.Mean(p.values.Posteriors[i*n:][:n], nil)
-		isPrior = isPrior && math.Abs(printed[i]-prior) <= 5*math.Sqrt(prior*(1-prior)/float64(n))
+		isPrior = isPrior && math.Abs(printed[i]-prior) <= standardErrors*math.Sqrt(prior*(1-prior)/float64(n))
 		if prior > 0 {
 			truth = i
 		}
 	}
-	r := gradcheck.Compare(beside(e.PosteriorByType[truth], printed), p.settings(nil))
+	r := gradcheck.Compare(beside(posteriorByType[truth], printed), p.settings(nil))
 	if r.Verdict == gradcheck.Fail && isPrior {
 		r.Diagnosis = gradcheck.Diagnosis{Kind: gradcheck.Unexplained, Text: fmt.Sprintf(
-			"averaged over all sequences the posterior is the prior, %.3g, up to sampling error: average over those of the true type", p.priors)}
+			"averaged over all sequences the posterior is the prior, %.3g, up to sampling error: average over those of the true type", p.Priors)}
 	}
-	addNote(r, "the true type is %s", p.Followers[truth].Name)
+	r.AddNote("the true type is %s", p.Followers[truth].Name)
 	return r, nil
 }

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/gradus-go/gradus/cmd/gradus/internal/report"
+	"github.com/gradus-go/gradus/problems/game"
+	"github.com/gradus-go/gradus/problems/task"
+)
+
+// A view gives the results of one kind of task their text and their figures.
+type view interface {
+	evaluation(e *task.Evaluation) *result
+	solution(s *task.Solution, w *watch) *result
+}
+
+// viewOf returns the view of a task. A kind that has none of its own is shown as a script is.
+func (o *options) viewOf(t task.Task) view {
+	switch t := t.(type) {
+	case *task.Incentive:
+		return incentiveView{t.Scenario, t.Types()}
+	case *task.Game:
+		return gameView{t, game.Route(o.route)}
+	case *task.Script:
+		return plainView{name: t.Scenario.Name, isGame: t.Scenario.Script.Game != nil}
+	}
+	return plainView{name: "result"}
+}
+
+// recordOf returns the fields of a result as a JSON object.
+func recordOf(fields []task.Field) record {
+	return each(fields, func(f task.Field) field { return field{f.Name, f.Value} })
+}
+
+func (o *options) warn(warnings []string) {
+	for _, warning := range warnings {
+		fmt.Fprintln(o.stderr, "gradus: warning:", warning)
+	}
+}
+
+// A plainView lists a result's fields.
+type plainView struct {
+	name   string
+	isGame bool
+}
+
+func (v plainView) evaluation(e *task.Evaluation) *result {
+	value, gradient := "value", "gradient"
+	if v.isGame {
+		value, gradient = "total cost", "pseudo-gradient"
+	}
+	return &result{fields: recordOf(e.Fields()), figures: gradientFigure(e.Gradient), text: func(w io.Writer) {
+		fmt.Fprintf(w, "x\t%s\n%s\t%.10g\n%s\t%s\n", numbers(e.X), value, e.Value, gradient, numbers(e.Gradient))
+		printDetails(w, e.Details)
+	}}
+}
+
+func (v plainView) solution(s *task.Solution, watched *watch) *result {
+	value := "objective"
+	if v.isGame {
+		value = ""
+	}
+	figures := func(page *report.Page) error {
+		watched.convergence(page, &s.Result, value)
+		return nil
+	}
+	return &result{fields: recordOf(s.Fields()), figures: figures, text: func(w io.Writer) {
+		printStatus(w, v.name, &s.Result)
+		printVector(w, "x", s.X)
+		if !v.isGame {
+			fmt.Fprintf(w, "value\t%.10g\n", s.Value)
+		}
+		printDetails(w, s.Details)
+		printVector(w, "equality multipliers", s.EqualityMultipliers)
+		printCertificate(w, s)
+	}}
+}
+
+func printDetails(w io.Writer, details task.Details) {
+	if details == nil {
+		return
+	}
+	for _, f := range details.Fields() {
+		name := strings.ReplaceAll(f.Name, "_", " ")
+		if values, ok := f.Value.([]float64); ok {
+			printVector(w, name, values)
+		} else {
+			fmt.Fprintf(w, "%s\t%v\n", name, f.Value)
+		}
+	}
+}
+
+// printVector writes a line, unless the vector is empty.
+func printVector(w io.Writer, name string, values []float64) {
+	if len(values) > 0 {
+		fmt.Fprintf(w, "%s\t%s\n", name, numbers(values))
+	}
+}
+
+// printCertificate writes a solution's multipliers and, for a game, the most that a player could gain.
+func printCertificate(w io.Writer, s *task.Solution) {
+	printVector(w, "multipliers", s.Multipliers)
+	if len(s.Gains) > 0 {
+		fmt.Fprintf(w, "largest gain\t%.1e, from a local best response by any of the %d players\n", slices.Max(s.Gains), len(s.Gains))
+	}
+}

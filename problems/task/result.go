@@ -1,0 +1,117 @@
+package task
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/gradus-go/gradus/graph/gradcheck"
+	"github.com/gradus-go/gradus/problems/game"
+	"github.com/gradus-go/gradus/solvers"
+)
+
+// An Evaluation describes a problem at one point.
+type Evaluation struct {
+	X        []float64
+	Value    float64
+	Gradient []float64
+
+	Details  Details
+	Warnings []string
+}
+
+// A Solution is the best point that a solve found. Its Value is the one that Evaluate gives there,
+// but with no penalty for a game on a network, and on a fresh sample if the problem samples.
+type Solution struct {
+	solvers.Result // whose Multipliers are those of the inequalities alone
+
+	EqualityMultipliers []float64
+	// Gains holds what each player of a game could gain by a local best response. It is nil unless
+	// the first-order conditions of an equilibrium were met.
+	Gains []float64
+
+	// Details may be nil if the point could not be described. The solution stands all the same.
+	Details  Details
+	Warnings []string
+}
+
+// Checks is the outcome of a check.
+type Checks struct {
+	gradcheck.Table
+
+	// Symmetry says whether a game has a potential. It is nil if that was not tested.
+	Symmetry *game.Symmetry
+}
+
+// Details are what one kind of problem adds to a result: a [*ScriptDetails], a [*GameDetails],
+// an [*IncentiveDetails], or a type of a registered kind.
+type Details interface {
+	Fields() []Field
+}
+
+// A Field is one named part of a result, for a tool that knows nothing of the problem's kind.
+// The names are the keys of the command's JSON.
+type Field struct {
+	Name  string
+	Value any // a float64, an int, a string, or a slice of those or of such slices
+}
+
+// Fields lists the parts of the evaluation, its details included.
+func (e *Evaluation) Fields() []Field {
+	return append([]Field{{"x", e.X}, {"value", e.Value}, {"gradient", e.Gradient}}, fieldsOf(e.Details)...)
+}
+
+// Fields lists the parts of the solution, its details included.
+func (s *Solution) Fields() []Field {
+	fields := []Field{
+		{"x", s.X}, {"value", s.Value}, {"status", s.Status.String()}, {"residual", s.Residual},
+		{"iterations", s.Iterations}, {"evaluations", s.Evaluations},
+	}
+	fields = appendVector(fields, "multipliers", s.Multipliers)
+	if len(s.Gains) > 0 {
+		fields = append(fields, Field{"gains", s.Gains}, Field{"largest_gain", slices.Max(s.Gains)})
+	}
+	fields = append(fields, fieldsOf(s.Details)...)
+	return appendVector(fields, "equality_multipliers", s.EqualityMultipliers)
+}
+
+func fieldsOf(d Details) []Field {
+	if d == nil {
+		return nil
+	}
+	return d.Fields()
+}
+
+// appendVector appends a field unless it is empty.
+func appendVector(fields []Field, name string, values []float64) []Field {
+	if len(values) == 0 {
+		return fields
+	}
+	return append(fields, Field{name, values})
+}
+
+// warnUndescribed records a failure to describe the point. It is no error, since the point stands.
+func (s *Solution) warnUndescribed(err error) {
+	s.Warnings = append(s.Warnings, fmt.Sprint("the result lacks some details: ", err))
+}
+
+// newChecks returns the Checks of a table, which may be nil.
+func newChecks(results *gradcheck.Table) *Checks {
+	if results == nil {
+		return nil
+	}
+	return &Checks{Table: *results}
+}
+
+// noteSymmetry says whether a game has a potential. Neither answer is a failure.
+func (c *Checks) noteSymmetry(s game.Symmetry, err error) {
+	if err != nil {
+		c.Notes = append(c.Notes, fmt.Sprintf("Whether the game has a potential could not be tested: %v.", err))
+		return
+	}
+	note := "The game has a potential: the Jacobian of its pseudo-gradient is symmetric here and at the points tried nearby."
+	if !s.HasPotential() {
+		note = fmt.Sprintf("The game has no potential: the Jacobian of its pseudo-gradient is not symmetric between players %d and %d (asymmetry %.2g).",
+			s.Players[0], s.Players[1], s.Asymmetry)
+	}
+	c.Symmetry, c.Notes = &s, append(c.Notes, note)
+}

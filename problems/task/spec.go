@@ -1,0 +1,106 @@
+package task
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"math"
+
+	"github.com/gradus-go/gradus/graph/gradcheck"
+	"github.com/gradus-go/gradus/internal/table"
+	"github.com/gradus-go/gradus/problems/route"
+)
+
+// A Spec names one run. Its fields are the command's flags, and errors call them by those names.
+// Two runs of one Spec on the same files give the same result.
+//
+// Its JSON form carries a version. Reading refuses a later version or an unknown key, so that no
+// program silently runs something other than what was asked.
+type Spec struct {
+	// File is a scenario, a script, or the name of a built-in example.
+	File string `json:"file"`
+	// Overrides change the file, each as key.path=value; see [scenario.Load].
+	Overrides []string `json:"overrides,omitempty"`
+	// Seed fixes everything random. Zero is a seed like any other; the command's default is 1.
+	Seed uint64 `json:"seed"`
+	// Route is the way to the gradient. Empty means the task's first.
+	Route route.Route `json:"route,omitempty"`
+	// At gives the point of [Spec.Point]: numbers such as "1,2", one number for all entries,
+	// a table file, or a saved result. Empty means the task's start.
+	At string `json:"at,omitempty"`
+
+	Settings Settings `json:"settings,omitzero"`
+}
+
+// Settings adjust a solve. The zero value of each field means the default.
+type Settings struct {
+	// Method is lbfgs, gradient or adam, or for a game newton or extragradient.
+	Method string `json:"method,omitempty"`
+	// Step is the step size of gradient or adam.
+	Step float64 `json:"step,omitempty"`
+	// Tolerance is the residual at which to stop.
+	Tolerance float64 `json:"tolerance,omitempty"`
+	// Starts is the number of starting points, the given one included.
+	Starts int `json:"starts,omitempty"`
+	// Iterations limits the steps from each start.
+	Iterations int `json:"iterations,omitempty"`
+}
+
+// specVersion is that of the JSON form. It rises when a key changes its meaning.
+const specVersion = 1
+
+type (
+	specFields Spec // without the methods, which would call themselves
+	storedSpec struct {
+		Version int `json:"version"`
+		specFields
+	}
+)
+
+// MarshalJSON writes the Spec with its version.
+func (s Spec) MarshalJSON() ([]byte, error) {
+	return json.Marshal(storedSpec{specVersion, specFields(s)})
+}
+
+// UnmarshalJSON reads what MarshalJSON wrote, in this release or an earlier one.
+func (s *Spec) UnmarshalJSON(data []byte) error {
+	var stored storedSpec
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	switch err := decoder.Decode(&stored); {
+	case stored.Version > specVersion:
+		return fmt.Errorf("the spec has version %d, but this release of Gradus reads only up to %d: upgrade it", stored.Version, specVersion)
+	case err != nil:
+		return fmt.Errorf("reading a spec: %w", err)
+	case stored.Version < 1:
+		return fmt.Errorf(`the spec needs a version: add "version": %d`, specVersion)
+	}
+	*s = Spec(stored.specFields)
+	return nil
+}
+
+// Point returns the point that At gives for the task, or else the task's start.
+func (s Spec) Point(t Task) ([]float64, error) {
+	if s.At == "" {
+		return t.Start(), nil
+	}
+	x, err := table.ReadPoint(s.At, "x", t.Shape()...)
+	if err != nil {
+		return nil, fmt.Errorf("the given point: %w", err)
+	}
+	allowsInfinity := TraitsOf(t).AllowsInfinity
+	for k, v := range x {
+		if math.IsNaN(v) || math.IsInf(v, 0) && !allowsInfinity {
+			return nil, fmt.Errorf("the given point: entry %d is %v", k, v)
+		}
+	}
+	return x, nil
+}
+
+// request returns a copy of a request, which may be nil, with the Spec's seed.
+func (s Spec) request(r *gradcheck.Request) *gradcheck.Request {
+	seeded := *cmp.Or(r, &gradcheck.Request{})
+	seeded.Seed = s.Seed
+	return &seeded
+}
