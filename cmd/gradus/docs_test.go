@@ -27,7 +27,7 @@ func TestDocs(t *testing.T) {
 	if testing.Short() {
 		t.Skip("runs whole solves")
 	}
-	for _, page := range []string{"README.md", "docs/tutorial.md", "docs/incentives.md"} {
+	for _, page := range []string{"README.md", "docs/tutorial.md", "docs/incentives.md", "docs/command.md", "docs/games.md"} {
 		text, err := os.ReadFile("../../" + page)
 		if err != nil {
 			t.Fatal(err)

@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-func TestAnotherModuleDefinesAnOpAndSolves(t *testing.T) {
+func TestAnotherModuleDefinesAnOpAndRunsTasks(t *testing.T) {
 	if testing.Short() {
 		t.Skip("builds a module")
 	}

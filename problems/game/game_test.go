@@ -62,7 +62,7 @@ func TestRoutesAgree(t *testing.T) {
 			if s := must(g.Symmetry(x)); 2*edges < agents*(agents-1) && s.HasPotential() != symmetric {
 				t.Errorf("%s: the asymmetry is %v", name, s.Asymmetry)
 			}
-			for _, route := range g.Routes() {
+			for _, route := range g.AllRoutes() {
 				potential, err := g.Potential(route)
 				if errors.Is(err, game.ErrNoPotential) && !symmetric {
 					continue
@@ -193,7 +193,7 @@ func TestRefusals(t *testing.T) {
 
 func TestBadPoints(t *testing.T) {
 	g := scattered(3, 1)
-	for _, route := range g.Routes() {
+	for _, route := range g.AllRoutes() {
 		for _, x := range [][]float64{nil, list(1, 2), list(1, 2, 3, 4, 5, math.NaN())} {
 			_, potential := must(g.Potential(route))(make([]float64, len(x)), x)
 			_, payoffs := g.Payoffs(x, route)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/gradus-go/gradus/problems/game/model"
 	"github.com/gradus-go/gradus/problems/incentive"
-	"github.com/gradus-go/gradus/problems/internal/resize"
+	"github.com/gradus-go/gradus/problems/task/internal/resize"
 )
 
 // A Resizable is a Task that can be made larger or smaller, to see how its cost grows.
