@@ -4,6 +4,7 @@ package nest
 
 import (
 	"encoding/binary"
+	"maps"
 	"math"
 	"slices"
 
@@ -36,10 +37,11 @@ const (
 	fallbackCodeAt
 	returnAddressAt
 	savedMaskAt
+	repeatsAt // the runs that remain, or 0 for a single run on real slices
 )
 
 const (
-	fallbackFirstAt = (iota + 1) * vectorBytes
+	fallbackFirstAt = (iota + 2) * vectorBytes
 	fallbackSecondAt
 	fallbackResultAt
 	lanesAt // a vector on its way to scattered addresses
@@ -114,15 +116,37 @@ func (c *compiler) compile(lists [][]*Nest) (entries []int, ok bool) {
 	for _, nests := range translated {
 		c.Align(vectorBytes)
 		entries = append(entries, len(c.Code))
-		if slices.ContainsFunc(nests, func(t *translation) bool { return len(t.Loops) > 0 }) {
-			c.emitMasks()
-		}
-		for _, t := range nests {
-			c.emitNest(t)
-		}
-		c.Return()
+		c.emitRoutine(nests)
 	}
 	return entries, true
+}
+
+func (c *compiler) emitRoutine(nests []*translation) {
+	if slices.ContainsFunc(nests, func(t *translation) bool { return len(t.Loops) > 0 }) {
+		c.emitMasks()
+	}
+	top, slots := len(c.Code), map[int]bool{}
+	for _, t := range nests {
+		for _, p := range c.emitNest(t) {
+			slots[p.Slot] = true
+		}
+	}
+	c.Do(x86.Load, scratch, inFrame(repeatsAt))
+	c.Do(x86.Test, scratch, scratch.Operand())
+	c.Skip(x86.IfZero, func() {
+		for _, slot := range slices.Sorted(maps.Keys(slots)) { // as the type header describes
+			address := x86.At(slotsBase, slot*sliceHeaderBytes)
+			stride, pivot := address.Plus(wordBytes), address.Plus(2*wordBytes)
+			c.Do(x86.Load, scratch, stride)
+			c.Do(x86.AddTo, scratch, address)
+			c.Do(x86.Load, innerIndex, pivot)
+			c.Do(x86.Minus, innerIndex, scratch.Operand())
+			c.Do(x86.Store, innerIndex, stride)
+		}
+		c.Increase(inFrame(repeatsAt), -1)
+		c.JumpBack(x86.IfNotZero, top)
+	})
+	c.Return()
 }
 
 // addConstant stores a number once if instructions can broadcast it, and otherwise in every lane.

@@ -43,13 +43,14 @@ func (n *nestCompiler) reserve(bytes int) x86.Operand {
 	return inFrame(at)
 }
 
-func (c *compiler) emitNest(t *translation) {
+// emitNest returns the pointers that the nest uses.
+func (c *compiler) emitNest(t *translation) []*pointer {
 	n := &nestCompiler{compiler: c, translation: t, frameEnd: fixedFrameBytes}
 	n.assignPointers()
 	if !slices.ContainsFunc(t.Loops, func(l Loop) bool { return l.Tiled }) {
 		n.emitPointers(false)
 		n.emitLoop(0)
-		return
+		return n.pointers
 	}
 	// firstRow = max(From, tileStart), and rows = min(To, tileEnd) − firstRow.
 	n.Set(scratch, t.From)
@@ -65,6 +66,7 @@ func (c *compiler) emitNest(t *translation) {
 		n.emitPointers(true)
 		n.emitLoop(0)
 	})
+	return n.pointers
 }
 
 // assignPointers groups the accesses, and gives the registers to the pointers that are used most.

@@ -60,29 +60,38 @@ func assemble(lists [][]*Nest, lanes int) []machineCode {
 	return routines
 }
 
+func setWord(frame []float64, at, value int) {
+	frame[at/wordBytes] = math.Float64frombits(uint64(value))
+}
+
 func (m machineCode) run(w *Workspace, slots [][]float64, first, end int) {
 	frame := w.reserve(m.frameWords)
-	frame[tileStartAt/wordBytes] = math.Float64frombits(uint64(first))
-	frame[tileEndAt/wordBytes] = math.Float64frombits(uint64(end))
+	setWord(frame, tileStartAt, first)
+	setWord(frame, tileEndAt, end)
+	setWord(frame, repeatsAt, 0)
 	m.call(frame, unsafe.Pointer(unsafe.SliceData(slots)))
 }
 
-// repeat relies on the slots to keep alive the arrays within which its copies of their addresses move.
+// maxRepeats is how many runs one call makes, after which the runtime may preempt the goroutine.
+const maxRepeats = 128
+
+// repeat relies on the slots to keep alive the arrays within which the headers' addresses move.
 func (m machineCode) repeat(w *Workspace, slots [][]float64, times int, strides []Stride, swap Swap) {
 	frame, headers := w.reserve(m.frameWords), w.headers[:0]
 	for _, slot := range slots {
-		headers = append(headers, header{address: uintptr(unsafe.Pointer(unsafe.SliceData(slot)))})
+		headers = append(headers, header{address: int(uintptr(unsafe.Pointer(unsafe.SliceData(slot))))})
 	}
 	w.headers = headers
-	first, second := headers[swap.First:][:swap.Count], headers[swap.Second:][:swap.Count]
-	for range times {
+	for _, s := range strides {
+		headers[s.Slot].stride, headers[s.Slot].pivot = s.Elements*wordBytes, 2*s.Elements*wordBytes
+	}
+	for k := range swap.Count {
+		first, second := &headers[swap.First+k], &headers[swap.Second+k]
+		first.stride, second.stride = second.address-first.address, first.address-second.address
+	}
+	for ; times > 0; times -= maxRepeats {
+		setWord(frame, repeatsAt, min(times, maxRepeats))
 		m.call(frame, unsafe.Pointer(&headers[0]))
-		for _, s := range strides {
-			headers[s.Slot].address += uintptr(s.Elements * wordBytes)
-		}
-		for k := range first {
-			first[k].address, second[k].address = second[k].address, first[k].address
-		}
 	}
 	runtime.KeepAlive(slots)
 }
@@ -91,7 +100,7 @@ func (m machineCode) repeat(w *Workspace, slots [][]float64, times int, strides 
 // registers and returns early; kernel.Map then computes that vector, and the routine goes on.
 func (m machineCode) call(frame []float64, slots unsafe.Pointer) {
 	for entry := m.entry; ; entry = m.resume {
-		frame[fallbackCodeAt/wordBytes] = 0
+		setWord(frame, fallbackCodeAt, 0)
 		enter(&m.code[entry], &frame[0], slots)
 		code := kernel.Code(math.Float64bits(frame[fallbackCodeAt/wordBytes]))
 		if code == kernel.Copy { // which needs no fallback

@@ -101,8 +101,10 @@ type Workspace struct {
 	headers []header
 }
 
-// A header is a slice as machine code reads it, with an address that can be moved as a plain number.
-type header struct{ address, _, _ uintptr }
+// A header stands in for a slice while a routine repeats. After each run the machine code adds stride to
+// the address, and then sets stride to pivot − stride: a pivot of twice the stride goes straight on,
+// and one of zero goes back and forth.
+type header struct{ address, stride, pivot int }
 
 // reserve returns at least n words that begin on a cache line.
 func (w *Workspace) reserve(n int) []float64 {
