@@ -73,23 +73,49 @@ func indexMask(a []float64) int {
 }
 
 func mapGo(code Code, dst, a, b, c []float64) {
-	ma, mb, mc := indexMask(a), indexMask(b), indexMask(c)
 	switch code.Arity() {
 	case 1:
-		f := unary[code]
-		for i := range dst {
-			dst[i] = f(a[i&ma])
-		}
+		unaryGo(code, dst, a)
 	case 2:
 		binaryGo(code, dst, a, b)
 	default:
+		ma, mb, mc := indexMask(a), indexMask(b), indexMask(c)
 		for i := range dst {
 			dst[i] = choose(a[i&ma] != 0, b[i&mb], c[i&mc])
 		}
 	}
 }
 
-// binaryGo spells out arithmetic, which costs less than a call.
+// unaryGo and binaryGo spell out the functions that cost less than a call.
+func unaryGo(code Code, dst, a []float64) {
+	switch {
+	case len(a) < len(dst):
+		value := unary[code](a[0])
+		for i := range dst {
+			dst[i] = value
+		}
+	case code == Copy:
+		copy(dst, a)
+	case code == Neg:
+		for i, v := range a[:len(dst)] {
+			dst[i] = -v
+		}
+	case code == Square:
+		for i, v := range a[:len(dst)] {
+			dst[i] = v * v
+		}
+	case code == Sqrt:
+		for i, v := range a[:len(dst)] {
+			dst[i] = math.Sqrt(v)
+		}
+	default:
+		f := unary[code]
+		for i, v := range a[:len(dst)] {
+			dst[i] = f(v)
+		}
+	}
+}
+
 func binaryGo(code Code, dst, a, b []float64) {
 	ma, mb := indexMask(a), indexMask(b)
 	switch code {
@@ -108,6 +134,18 @@ func binaryGo(code Code, dst, a, b []float64) {
 	case Div:
 		for i := range dst {
 			dst[i] = a[i&ma] / b[i&mb]
+		}
+	case MulZero:
+		for i := range dst {
+			dst[i] = choose(a[i&ma] != 0, a[i&ma]*b[i&mb], 0)
+		}
+	case DivZero:
+		for i := range dst {
+			dst[i] = choose(a[i&ma] != 0, a[i&ma]/b[i&mb], 0)
+		}
+	case Max:
+		for i := range dst {
+			dst[i] = max(a[i&ma], b[i&mb])
 		}
 	default:
 		f := binary[code]

@@ -109,7 +109,14 @@ func (m *interpreted) runOnce(values []float64, slots [][]float64) {
 		case Load:
 			values[i] = slots[in.Access.Slot][in.Access.Offset]
 		case Apply:
-			values[i] = kernel.Apply(in.Code, values[in.Args[0]], values[in.Args[1]], values[in.Args[2]])
+			switch a, b := values[in.Args[0]], values[in.Args[1]]; { // the commonest functions skip the call
+			case in.Code == kernel.Add:
+				values[i] = a + b
+			case in.Code == kernel.Mul || in.Code == kernel.MulZero && a != 0:
+				values[i] = a * b
+			default:
+				values[i] = kernel.Apply(in.Code, a, b, values[in.Args[2]])
+			}
 		case Store:
 			slots[in.Access.Slot][in.Access.Offset] = values[in.Args[0]]
 		case Accumulate:
@@ -171,9 +178,13 @@ func writeLanes(in *Instruction, dst, src []float64, lanes int) {
 		}
 	case stride == 0 && in.Code == kernel.Add && len(src) == lanes:
 		dst[0] += kernel.Sum(src)
+	case in.Code == kernel.Add:
+		for k := range lanes {
+			dst[k*stride] += src[k*step]
+		}
 	default:
 		for k := range lanes {
-			dst[k*stride] = kernel.Apply(in.Code, dst[k*stride], src[k*step], 0)
+			dst[k*stride] = max(dst[k*stride], src[k*step])
 		}
 	}
 }
