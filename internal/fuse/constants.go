@@ -58,6 +58,6 @@ func foldConstants(outputs []*node) {
 		return
 	}
 	for i, n := range folded {
-		*n = node{id: n.id, role: constant, shape: n.shape, data: p.Outputs[i]}
+		*n = node{id: n.id, role: constant, shape: n.shape, data: p.Outputs[i], maxCopies: n.maxCopies}
 	}
 }

@@ -4,6 +4,7 @@
 // transposes and slices into index maps on the edges, so that they are never copies. Plan then runs
 // these passes, each of which has a file:
 //
+//	unroll     decides how many short axes the size of the program lets it unroll
 //	products   finds the sums of products that are matrix products
 //	constants  computes, once, what depends on no input
 //	roots      chooses the nodes that get a loop nest; the others are inlined into those that read them

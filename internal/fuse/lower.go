@@ -47,6 +47,15 @@ func (s *segment) loops() []int {
 	return slices.DeleteFunc(counting(len(s.box)), func(l int) bool { return s.box[l].length() == 1 && l != s.tiled })
 }
 
+func withSpan(box []span, loop int, turns span) []span {
+	box = slices.Clone(box)
+	box[loop] = turns
+	return box
+}
+
+// minLoopTurns is the fewest turns that repay a lone loop. A cut may leave fewer, which are written out.
+const minLoopTurns = 4
+
 // lower returns the segments of a kernel. All those with no loops share one body.
 func (f *fused) lower() (segments []*segment) {
 	first := f.roots[0]
@@ -58,6 +67,12 @@ func (f *fused) lower() (segments []*segment) {
 	var cover func(box []span)
 	cover = func(box []span) {
 		s := newSegment(box, slices.Index(first.loopAxes(), first.tileAxis))
+		if loops := s.loops(); len(loops) == 1 && s.tiled == none && box[loops[0]].length() < minLoopTurns {
+			for turn := box[loops[0]].from; turn < box[loops[0]].to; turn++ {
+				cover(withSpan(box, loops[0], span{turn, turn + 1}))
+			}
+			return
+		}
 		shared := len(s.loops()) == 0 && points != nil
 		if shared {
 			points.box, s = box, points
@@ -73,9 +88,7 @@ func (f *fused) lower() (segments []*segment) {
 			segments = append(segments, s)
 		}
 		for k := 1; k < len(s.cutAt); k++ {
-			part := slices.Clone(box)
-			part[s.cutLoop] = span{s.cutAt[k-1], s.cutAt[k]}
-			cover(part)
+			cover(withSpan(box, s.cutLoop, span{s.cutAt[k-1], s.cutAt[k]}))
 		}
 	}
 	cover(whole)

@@ -42,6 +42,7 @@ type node struct {
 	list   *list
 	matrices
 
+	maxCopies int  // that unrolling may make of it
 	recompute bool // it is too large to keep for a later loop
 	placement
 }

@@ -17,7 +17,9 @@ func (b *Builder) Plan(values []Value) (*Plan, error) {
 			outputs[i] = outputs[i].args[0].node
 		}
 	}
-	chooseProducts(needed(outputs))
+	nodes := needed(outputs)
+	limitUnrolling(nodes)
+	chooseProducts(nodes)
 	if len(b.inputs) > 0 {
 		foldConstants(outputs)
 	}
@@ -25,6 +27,7 @@ func (b *Builder) Plan(values []Value) (*Plan, error) {
 	for i, n := range outputs {
 		if n.isLeaf() || taken[n] { // each output is written by a root of its own
 			outputs[i] = b.add(copyOf(whole(n, n.shape)))
+			outputs[i].maxCopies = n.maxCopies
 		}
 		taken[n] = true
 	}

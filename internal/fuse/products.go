@@ -122,7 +122,7 @@ func chooseProducts(nodes []*node) {
 				keepLongest(&m.rows, axis)
 			}
 		}
-		if m.rows != none && m.depth != none && !factors[0].follows(m.cols) && worthGemm(n.domain[m.rows], n.domain[m.cols], n.domain[m.depth]) {
+		if m.rows != none && m.depth != none && !factors[0].follows(m.cols) && n.worthGemm(m) {
 			n.role, n.args, n.matrices = product, factors[:], m
 		}
 	}
@@ -130,10 +130,11 @@ func chooseProducts(nodes []*node) {
 
 // worthGemm reports whether Gemm beats a loop nest, which wins when it can unroll two of the three axes
 // or has only a few terms to add.
-func worthGemm(rows, cols, depth int) bool {
+func (n *node) worthGemm(m matrices) bool {
 	const fewTerms, fewResults = 3, 16
+	rows, cols, depth := n.domain[m.rows], n.domain[m.cols], n.domain[m.depth]
 	narrow := min(rows, cols)
-	unrolls := max(narrow, depth) <= maxUnrolledLength && narrow*depth <= maxUnrolled
+	unrolls := max(narrow, depth) <= maxUnrolledLength && narrow*depth <= n.maxCopies
 	return !unrolls && depth > fewTerms && rows*cols > fewResults
 }
 
@@ -162,7 +163,7 @@ func (n *node) multiplication(dst *buffer) action {
 // multiply is kernel.Gemm, without the terms in which a factor that skips its zeros is zero. They
 // matter only where the other factor is not finite.
 func multiply(dst, a, b kernel.Matrix, accumulate bool, skipsZeros [2]bool) {
-	if !(skipsZeros[0] && !finite(b) || skipsZeros[1] && !finite(a)) {
+	if (!skipsZeros[0] || finite(b)) && (!skipsZeros[1] || finite(a)) {
 		kernel.Gemm(dst, a, b, accumulate)
 		return
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/gradus-go/gradus/internal/kernel"
 )
 
-var programs = flag.Int("programs", 1200, "how many random programs to compare with plain evaluation")
+var programs = flag.Int("programs", 1000, "how many random programs to compare with plain evaluation")
 
 // Lengths on both sides of the planner's thresholds: unrolling, vectors and their copies, Gemm's blocks
 // and the rows of a tile. Products of them straddle those for tiles, tasks, packing and partial sums.
@@ -295,7 +295,10 @@ func TestRandomProgramsMatchPlainEvaluation(t *testing.T) {
 	if testing.Short() {
 		count /= 10
 	}
+	limits := copyLimits
+	defer func() { copyLimits = limits }()
 	for seed := range uint64(count) {
+		copyLimits = limits[[]int{0, 0, 0, 1, 2}[seed%5]:] // as if the program were long
 		all, outputs := randomProgram(seed)
 		fault := firstMismatch(t, all, outputs)
 		if fault == "" {

@@ -1,7 +1,6 @@
 package fuse
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/gradus-go/gradus/internal/kernel"
@@ -42,13 +41,6 @@ type read struct {
 }
 
 const (
-	// Axes up to maxUnrolledLength would leave much of a vector empty, so they are unrolled, as long as
-	// that makes no more than maxUnrolled copies of the body. The terms of a reduction cost little each,
-	// and may have more: enough for a product of two 6×6 matrices.
-	maxUnrolledLength = 11
-	maxUnrolled       = 64
-	maxUnrolledTerms  = 256
-
 	// A value with several readers is computed again by each if it costs no more than maxRepeatedCost,
 	// which is about what storing and loading it would. One that is too large to keep may cost more.
 	maxRepeatedCost   = 8
@@ -103,28 +95,6 @@ func chooseRoots(nodes, outputs []*node) {
 
 func (o operand) equals(other operand) bool {
 	return o.node == other.node && slices.Equal(o.at, other.at)
-}
-
-// shortAxes returns which axes of the domain are unrolled, the shortest first. A short axis in front of
-// two long ones is a batch of large blocks, and stays a loop.
-func (n *node) shortAxes() []bool {
-	unrolled, copies, most := make([]bool, len(n.domain)), 1, maxUnrolled
-	if n.role == reduction {
-		most = maxUnrolledTerms
-	}
-	isLong := func(length int) bool { return length > maxUnrolledLength }
-	axes := counting(len(n.domain))
-	if first := slices.IndexFunc(n.domain, isLong); first > 0 && slices.ContainsFunc(n.domain[first+1:], isLong) {
-		axes = axes[first:]
-	}
-	slices.SortStableFunc(axes, func(a, b int) int { return cmp.Compare(n.domain[a], n.domain[b]) })
-	for _, axis := range axes {
-		if copies *= n.domain[axis]; isLong(n.domain[axis]) || copies > most {
-			break
-		}
-		unrolled[axis] = true
-	}
-	return unrolled
 }
 
 // isLoop reports whether an axis of the domain is a loop. A tiled axis always is.

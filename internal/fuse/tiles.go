@@ -44,6 +44,9 @@ const (
 	// workPerPartial is the work that a task must do for each element of its own partial sums, which
 	// it clears, and which are then added up.
 	workPerPartial = 256
+
+	// negligibleShare is the part of a loop's work that may run badly.
+	negligibleShare = 0.1
 )
 
 // chooseTiles gives each root its tiled axis and its stage, and returns the groups in the order in which they run.
@@ -112,9 +115,9 @@ func (n *node) chooseTileAxis() {
 	n.stage = n.earliestStage(n.tileAxis)
 	tried := map[int]bool{none: true}
 	for _, r := range n.reads {
-		const comparable = 4
+		const maxRatio = 4
 		axis := r.rowAxis()
-		if tried[axis] || !n.canTile(axis) || !isSmall && r.node.size()*comparable < largest {
+		if tried[axis] || !n.canTile(axis) || !isSmall && r.node.size()*maxRatio < largest {
 			continue
 		}
 		tried[axis] = true
@@ -128,7 +131,8 @@ func (n *node) chooseTileAxis() {
 // axis, so that must be long.
 func (n *node) canTile(axis int) bool {
 	const minReducedRows = 16
-	return n.resultAxis(axis) != none || n.domain[axis] >= minReducedRows
+	const maxTiledCuts = 64 // every tile visits every segment, if only to skip it
+	return n.cuts <= maxTiledCuts && (n.resultAxis(axis) != none || n.domain[axis] >= minReducedRows)
 }
 
 // naturalAxis returns the axis along which a root is best tiled on its own, or none.
@@ -196,10 +200,12 @@ func (n *node) partial() bool { return n.tileAxis != none && n.resultAxis(n.tile
 
 // cut chooses the rows of a task and of a tile.
 func (g *group) cut() {
-	var work, partials float64
+	var work, workAlongRows, partials float64
 	widest, leastRows := 1, 1
 	for _, n := range g.roots {
-		work += n.work()
+		if work += n.work(); len(n.loopAxes()) == 1 {
+			workAlongRows += n.work()
+		}
 		if n.partial() {
 			partials += float64(n.size())
 		} else if n.stored {
@@ -213,6 +219,10 @@ func (g *group) cut() {
 		if n.role == product && (n.tileAxis == n.rows || n.tileAxis == n.cols || n.tileAxis == n.depth) {
 			leastRows = productRows
 		}
+	}
+	// A root with no other loop is vectorised along the rows, and runs badly on fewer than a few vectors.
+	if workAlongRows > negligibleShare*work {
+		leastRows = max(leastRows, 4*vectorLanes)
 	}
 	tasks := min(work/taskWork, maxTasks, max(2, min(work/workPerPartial/max(1, partials), float64(g.rows/leastRows))))
 	// A power of two is shared evenly by the usual numbers of threads.
@@ -229,10 +239,10 @@ func (g *group) cut() {
 // vectorLanes is the width that the planner assumes. It is fixed, so that a plan is the same everywhere.
 const vectorLanes = 8
 
-// evenParts returns the length of so many parts of n, in whole vectors unless they are shorter than one.
+// evenParts returns the length of so many parts of n, in whole vectors unless they would fill half of one at most.
 func evenParts(n, parts int) int {
 	length := (n + parts - 1) / parts
-	if length > vectorLanes {
+	if length > vectorLanes/2 {
 		return roundUp(length, vectorLanes)
 	}
 	return length
