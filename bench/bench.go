@@ -70,7 +70,10 @@ type Settings struct {
 	Progress func(stage string)
 }
 
-const defaultLimit = 10 * time.Second
+const (
+	defaultTime  = 500 * time.Millisecond
+	defaultLimit = 10 * time.Second
+)
 
 func (s *Settings) withDefaults() (Settings, error) {
 	out := *cmp.Or(s, &Settings{})
@@ -78,7 +81,7 @@ func (s *Settings) withDefaults() (Settings, error) {
 		return out, fmt.Errorf("the time (%v) and the limit (%v) must not be negative", out.Time, out.Limit)
 	}
 	const forever = 1000 * time.Hour // keeps sums of these from overflowing
-	out.Time = min(cmp.Or(out.Time, 500*time.Millisecond), forever)
+	out.Time = min(cmp.Or(out.Time, defaultTime), forever)
 	out.Limit = min(cmp.Or(out.Limit, defaultLimit), forever)
 	if out.Progress == nil {
 		out.Progress = func(string) {}

@@ -15,9 +15,10 @@ const (
 	rounds            = 10 // in each, every route has a turn
 	fewestTurns       = 3  // of a route too slow for every round
 	valuesPerVariable = 10 // about what extrapolated differences take
+	gradientCompiling = 3  // a gradient takes about this many times as long to compile as its value
 )
 
-// A race is one Run.
+// A race is one Run: the routes are set up and verified, and then timed in turns.
 type race struct {
 	Problem
 	Settings
@@ -63,7 +64,7 @@ func (r *race) enter(ctx context.Context, route Route) *entrant {
 	if cost := warm.Seconds() * valuesPerVariable * float64(len(r.X)); e.Differences && cost > r.Limit.Seconds() {
 		e.drop(fmt.Errorf("differences in %d variables would take about %.0f s a call, %w of %v", len(r.X), math.Ceil(cost), ErrLimit, r.Limit))
 	}
-	compiling := min(r.Limit, 3*max(0, e.value.first.total()-warm)) // judged from the value's
+	compiling := min(r.Limit, gradientCompiling*max(0, e.value.first.total()-warm))
 	e.both.first = e.ask(ctx, request{Gradient: true}, r.Limit+compiling)
 	return e
 }
@@ -112,7 +113,9 @@ func (r *race) takeTurns(ctx context.Context) {
 	for round := 1; round <= rounds && ctx.Err() == nil; round++ {
 		r.Progress(fmt.Sprintf("timing, round %d of %d", round, rounds))
 		turn := func(e *entrant, s *series, gradient bool) {
-			if s.spent >= time.Duration(round+1)*slice && len(s.turns)*rounds >= round*fewestTurns {
+			overran := s.spent >= time.Duration(round+1)*slice
+			hasEnoughTurns := len(s.turns)*rounds >= round*fewestTurns
+			if overran && hasEnoughTurns {
 				return
 			}
 			if a := e.ask(ctx, request{Gradient: gradient, Repeat: max(slice, 1)}, slice+r.Limit); e.err == nil {

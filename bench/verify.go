@@ -91,7 +91,8 @@ func (r *race) verifyAlone(ctx context.Context, e *entrant) (verified bool, how 
 	if r.Sampled || e.Differences {
 		return false, "not verified: no second route ran", nil
 	}
-	patience := 3 * max(r.Limit, defaultLimit)
+	const callsOfPatience = 3 // differences get the time of a few of the slowest calls allowed
+	patience := callsOfPatience * max(r.Limit, defaultLimit)
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	switch report := r.referee(ctx, limited, e, e); {
@@ -131,10 +132,12 @@ func (r *race) compare(ctx context.Context, a, b *entrant) (remark string, err e
 	// At an optimum a gradient is all rounding, and at a kink several are right.
 	excused := func(e *entrant) bool {
 		found := r.referee(ctx, ctx, a, e)
-		return found.Verdict == gradcheck.Pass || found.Reason == gradcheck.Kink ||
-			differences && found.Verdict == gradcheck.Inconclusive
+		validSubgradient := found.Reason == gradcheck.Kink
+		differencesAreCoarse := differences && found.Verdict == gradcheck.Inconclusive
+		return found.Verdict == gradcheck.Pass || validSubgradient || differencesAreCoarse
 	}
-	if !r.Sampled && (differences || len(r.X) <= refereeEntries) && excused(a) && excused(b) {
+	canAppeal := !r.Sampled && (differences || len(r.X) <= refereeEntries)
+	if canAppeal && excused(a) && excused(b) {
 		return fmt.Sprintf("with %s only within the error of differences", b.Name), nil
 	}
 	return "", cmp.Or(ctx.Err(), fmt.Errorf("%w: the gradients by %s and %s: %s", ErrDisagree, a.Name, b.Name, report.Summary()))

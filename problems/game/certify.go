@@ -66,7 +66,7 @@ func certify(result *solvers.Result, err error, conditions solvers.Game, sizes [
 // is the sum of the payoff's magnitude, the price that constraints put on the player's
 // variables, and the change in the payoff as they move by their size, up to 1.
 func stakes(conditions solvers.Game, sizes []int, at *solvers.Result, payoffs []float64) []float64 {
-	const step = 1e-3
+	const step = 1e-3 // relative: small enough to be local, and large beside rounding
 	n, rng := len(at.X), rand.New(rand.NewPCG(1, 2))
 	here, there, near := make([]float64, n), make([]float64, n), make([]float64, n)
 	for i, v := range at.X {
@@ -101,7 +101,8 @@ func (t *table) gains(x []float64) (gains, payoffs []float64, err error) {
 	gains, start := make([]float64, len(t.payoffs)), make([]float64, len(x))
 	responses := response.New(t.Stage, t.evaluate)
 	responses.Lenient = true
-	for _, side := range []float64{1e-3, -1e-3} {
+	const offset = 1e-3 // relative: enough to leave a saddle, and too little to leave a maximum's basin
+	for _, side := range []float64{offset, -offset} {
 		rng := rand.New(rand.NewPCG(1, 1))
 		for i, v := range x {
 			start[i] = v + side*t.unit(v)*rng.NormFloat64()

@@ -47,7 +47,8 @@ func Expected(cost func(i int, x, theta *graph.Expr) *graph.Expr, beliefs [][]be
 			}
 			sum, total = ops.Add(sum, times(node.Weight, cost(i, x, graph.Const(node.Theta)))), total+node.Weight
 		}
-		if math.Abs(total-1) > 1e-5 {
+		const tolerance = 1e-5 // admits weights that were written to six digits
+		if math.Abs(total-1) > tolerance {
 			return graph.Errorf("the weights of player %d's belief sum to %g, not 1", i, total)
 		}
 		return times(1/total, sum)

@@ -118,7 +118,8 @@ func (g *Game) edges(x *graph.Expr) Pairs {
 // proximity returns g = ‖xₙ − xₘ‖ − ρ. The floor under the root makes the gradient zero
 // where two agents coincide, and lets a payoff share the squared distance.
 func proximity(p Pairs) *graph.Expr {
-	length := ops.Sqrt(ops.Maximum(squaredDistance(p.X, p.Y), graph.Scalar(1e-200)))
+	const floor = 1e-200 // below any real squared distance, with a root whose reciprocal is finite
+	length := ops.Sqrt(ops.Maximum(squaredDistance(p.X, p.Y), graph.Scalar(floor)))
 	return ops.Sub(length, graph.Scalar(p.Radius))
 }
 

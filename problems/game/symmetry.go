@@ -19,12 +19,19 @@ type Symmetry struct {
 	Players [2]int
 }
 
+const (
+	// roundingAsymmetry is the most that rounding explains, with a wide margin.
+	roundingAsymmetry = 1e-9
+	// entryFloor is the share of the largest entry below which an entry may be all rounding.
+	entryFloor = 1e-4
+)
+
 // HasPotential reports whether the asymmetry is no more than rounding explains.
-func (s Symmetry) HasPotential() bool { return s.Asymmetry <= 1e-9 }
+func (s Symmetry) HasPotential() bool { return s.Asymmetry <= roundingAsymmetry }
 
 // compare takes in Jᵢⱼ and Jⱼᵢ, which lie between the players n and m.
 func (s *Symmetry) compare(forth, back, largest float64, n, m int) {
-	if a := math.Abs(forth-back) / (math.Abs(forth) + math.Abs(back) + 1e-4*largest); a > s.Asymmetry {
+	if a := math.Abs(forth-back) / (math.Abs(forth) + math.Abs(back) + entryFloor*largest); a > s.Asymmetry {
 		*s = Symmetry{a, [2]int{min(n, m), max(n, m)}}
 	}
 }

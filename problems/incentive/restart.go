@@ -27,19 +27,20 @@ func (p *Problem) DefaultStarts() int {
 // repeats returns a count that is lower the more work an evaluation is. It goes by sizes and not by
 // the clock, so that a seed always gives the same result.
 func (m *model) repeats(fewest, most int) int {
-	const allowance = 1 << 23
+	const allowance = 1 << 23 // units of work for all the repeats
+	const bellmanPasses = 200 // the work of a Bellman solve, in passes over the moves
 	sequences := math.Pow(float64(m.symbols), float64(m.Observations))
 	if m.Samples > 0 {
 		sequences = float64(m.Samples) * float64(m.Observations)
 	}
-	work := float64(m.types) * (sequences + 200*float64(len(m.moves)))
+	work := float64(m.types) * (sequences + bellmanPasses*float64(len(m.moves)))
 	return max(fewest, min(most, int(allowance/work)))
 }
 
-// A scout chooses restarts. J is flat wherever a payment is too small to change a follower's mind or
+// A restarter chooses restarts. J is flat wherever a payment is too small to change a follower's mind or
 // so large that all obey, and descent from there learns nothing. So each restart has its own size of
 // payment, and is the best of several ways to pay that much.
-type scout struct {
+type restarter struct {
 	*model
 	value  func(x []float64) (float64, error) // J, on one fixed sample if it samples
 	rng    *rand.Rand
@@ -50,9 +51,9 @@ type scout struct {
 	evaluations int
 }
 
-func (m *model) newScout(f keyed, starts int, seed uint64) *scout {
+func (m *model) newRestarter(f keyed, starts int, seed uint64) *restarter {
 	key := newKey(seed).next()
-	return &scout{
+	return &restarter{
 		model: m, value: func(x []float64) (float64, error) { return f(nil, x, key) },
 		rng: rand.New(rand.NewPCG(seed, seed)), starts: starts,
 		lowest: math.Inf(1), incumbent: make([]float64, len(m.Payments)),
@@ -60,7 +61,7 @@ func (m *model) newScout(f keyed, starts int, seed uint64) *scout {
 }
 
 // watch returns f, made to keep the incumbent.
-func (s *scout) watch(f solvers.Objective) solvers.Objective {
+func (s *restarter) watch(f solvers.Objective) solvers.Objective {
 	return func(grad, x []float64) (float64, error) {
 		value, err := f(grad, x)
 		if err == nil && value < s.lowest {
@@ -73,7 +74,7 @@ func (s *scout) watch(f solvers.Objective) solvers.Objective {
 
 // restart turns a point of the unit cube into payments. A Measure is never negative, so no x that
 // costs more than the best J can be optimal.
-func (s *scout) restart(ctx context.Context, x []float64, best float64) {
+func (s *restarter) restart(ctx context.Context, x []float64, best float64) {
 	if _, bounded := s.Objective.(Measure); !bounded || !(best > 0) {
 		best = math.Inf(1)
 	}
@@ -96,7 +97,7 @@ func (s *scout) restart(ctx context.Context, x []float64, best float64) {
 }
 
 // trials returns how many points a restart is chosen from: about as many as a descent evaluates.
-func (s *scout) trials() int {
+func (s *restarter) trials() int {
 	if s.Samples > 0 {
 		return min(s.repeats(32, 256), 32*len(s.Payments))
 	}
@@ -105,7 +106,7 @@ func (s *scout) trials() int {
 
 // propose sets x to base with a few payments, or many, drawn anew. The first is of a size that level
 // picks between 0 and 1, and the rest are smaller.
-func (s *scout) propose(x, base []float64, level, best float64) {
+func (s *restarter) propose(x, base []float64, level, best float64) {
 	step, total := s.rewardScales()
 	reach := min(affordable(s.Cost.L1, s.Cost.L2, best), cmp.Or(s.Budget, math.Inf(1)), total)
 	copy(x, base)

@@ -14,7 +14,7 @@ const flat = 1e-9
 
 // These are mixed into the seed, so that no sample serves twice.
 const (
-	scoutSeed   = 0x165667b19e3779f9
+	restartSeed = 0x165667b19e3779f9
 	rankingSeed = 0x9e3779b97f4a7c15
 	finalSeed   = 0xc2b2ae3d27d4eb4f
 )
@@ -45,18 +45,18 @@ func (p *Problem) Solve(ctx context.Context, start []float64, route Route, setti
 		return nil, err
 	}
 	s.Set, s.Sampled, s.Starts = m.feasible(), m.Samples > 0, cmp.Or(s.Starts, p.DefaultStarts())
-	scout := m.newScout(score, s.Starts, s.Seed^scoutSeed)
+	restarts := m.newRestarter(score, s.Starts, s.Seed^restartSeed)
 	if s.Restart == nil {
-		s.Restart = func(x []float64, best float64) { scout.restart(ctx, x, best) }
+		s.Restart = func(x []float64, best float64) { restarts.restart(ctx, x, best) }
 	}
 	if s.Sampled && s.Score == nil {
 		s.Score = func(x []float64) (float64, error) { return mean(score, x, s.Seed^rankingSeed) }
 	}
-	best, err := solvers.Minimize(ctx, scout.watch(f), start, &s)
+	best, err := solvers.Minimize(ctx, restarts.watch(f), start, &s)
 	if best == nil {
 		return nil, err
 	}
-	best.Evaluations += scout.evaluations
+	best.Evaluations += restarts.evaluations
 	if _, builtIn := m.Objective.(Measure); builtIn && best.Status == solvers.Stalled && best.Residual <= cmp.Or(s.Tolerance, flat) {
 		// Where policies saturate, J is level and x is not determined. A solver cannot tell that from
 		// a function in tiny units, but a Measure is of order 1.
