@@ -27,7 +27,8 @@ func TestDocs(t *testing.T) {
 	if testing.Short() {
 		t.Skip("runs whole solves")
 	}
-	for _, page := range []string{"README.md", "docs/tutorial.md", "docs/incentives.md", "docs/command.md", "docs/games.md"} {
+	for _, page := range []string{"README.md", "docs/tutorial.md", "docs/incentives.md", "docs/command.md", "docs/games.md",
+		"docs/scenarios.md", "docs/scripts.md", "docs/derivations.md"} {
 		text, err := os.ReadFile("../../" + page)
 		if err != nil {
 			t.Fatal(err)
