@@ -45,6 +45,7 @@ const (
 //     afresh in a new metric. When restarts are used up or cannot help, the descent is called stuck.
 type descent struct {
 	f         Objective
+	settings  *Settings
 	set       shape
 	move      Step
 	tolerance float64
@@ -75,7 +76,7 @@ func newDescent(f Objective, x []float64, s *Settings, g *scaling) (*descent, er
 	}
 	n := len(x)
 	d := &descent{
-		f: f, set: shapeOf(s.Set), move: move, tolerance: s.Tolerance, method: asPreconditionable(s.Method),
+		f: f, settings: s, set: shapeOf(s.Set), move: move, tolerance: s.Tolerance, method: asPreconditionable(s.Method),
 		at: at, lowest: newPoint(n), previous: slices.Clone(x), residuals: make([]float64, n), steepest: make([]float64, n),
 		progress: newStallDetector(idleSteps), scaling: g, measuredAt: -1,
 	}

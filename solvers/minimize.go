@@ -83,7 +83,11 @@ func (p *Point) evaluate(f Objective) (err error) {
 // an entry that passes the first may miss the second by a factor of a thousand.
 // With constraints, f is the Lagrangian, and each of |min(λ, −g)| and |h| is within tolerance too.
 //
-// LBFGS, and GradientDescent with no Step, rescale the variables of a badly scaled problem.
+// LBFGS, NewtonCG, and GradientDescent with no Step, rescale the variables of a badly scaled problem.
+//
+// With Derivatives, it runs a primal-dual interior-point method. That method, and any other with
+// TestCurvature, also tests the curvature at the end, leaves saddles and maxima, and reports
+// an objective that falls for ever towards a limit as [Diverged].
 //
 // A sampled solve averages the latter half of its iterates, and has converged when
 // no coordinate of their mean projected gradient differs from zero at the 1% level.
@@ -96,25 +100,55 @@ func Minimize(ctx context.Context, f Objective, start []float64, settings *Setti
 	if f == nil {
 		return nil, errors.New("solvers: the objective is nil")
 	}
-	if err := cmp.Or(s.completeForMinimum(), s.Constraints.check()); err != nil {
+	if err := cmp.Or(s.Constraints.check(), s.completeForMinimum(len(start))); err != nil {
 		return nil, err
 	}
 	d := &driver{ctx: ctx, Settings: s}
 	f = d.guard(f)
 	return d.multistart(s.Set, start, false, func(x []float64) (search, error) {
-		switch {
-		case s.Sampled:
+		if s.Sampled {
 			return newAveraging(f, x, s)
-		case s.Constraints.count() > 0:
-			return newLagrangian(f, x, s)
 		}
-		return newDescent(f, x, s, newScaling(shapeOf(s.Set), x))
+		exact, err := newExactSearch(f, x, s)
+		if err != nil || !s.TestCurvature {
+			return exact, err
+		}
+		return newSaddleEscape(exact, f, s), nil
 	})
 }
 
-func (s *Settings) completeForMinimum() error {
+// newExactSearch begins the search that suits a problem with exact gradients.
+func newExactSearch(f Objective, x []float64, s *Settings) (curvedSearch, error) {
+	switch {
+	case s.Derivatives != nil:
+		return newInteriorPoint(f, x, s)
+	case s.Constraints.count() > 0:
+		return newLagrangian(f, x, s)
+	}
+	return newDescent(f, x, s, newScaling(shapeOf(s.Set), x))
+}
+
+func (s *Settings) completeForInteriorPoint(n int) error {
+	if err := shapeOf(s.Set).check(n); err != nil {
+		return fmt.Errorf("solvers: %w", err)
+	}
+	switch {
+	case s.Method != nil || s.Sampled:
+		return errors.New("solvers: Derivatives select the interior-point method: give no Method with them, and exact values")
+	case !onlyBounds(s.Set, n):
+		return errors.New("solvers: the interior-point method takes only bounds as its Set: state the rest as Constraints")
+	}
+	s.TestCurvature = true
+	s.complete(nil, defaultTolerance, interiorIterations)
+	return s.Derivatives.check(n, s.Constraints.count())
+}
+
+func (s *Settings) completeForMinimum(n int) error {
 	if s.Set == nil {
 		s.Set = Box{}
+	}
+	if s.Derivatives != nil {
+		return s.completeForInteriorPoint(n)
 	}
 	if m, ok := s.Method.(interface{ searchesLine() bool }); ok && s.Sampled && m.searchesLine() {
 		return errors.New("solvers: a line search cannot compare sampled values: use Adam, or GradientDescent with a Step")
@@ -122,6 +156,10 @@ func (s *Settings) completeForMinimum() error {
 	switch s.Method.(type) {
 	case Adam, *Adam:
 		s.Sampled = true
+	case NewtonCG, *NewtonCG:
+		if s.Constraints.count() > 0 {
+			return errors.New("solvers: NewtonCG takes no Constraints: use LBFGS or the interior-point method")
+		}
 	}
 	if !s.Sampled {
 		s.complete(LBFGS{}, defaultTolerance, defaultIterations)

@@ -1,6 +1,7 @@
 package solvers
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -24,6 +25,7 @@ func (d *driver) multistart(set Set, start []float64, anyWillDo bool, begin func
 	if best == nil {
 		return nil, bestErr
 	}
+	optima := d.tally(nil, best)
 	for k := 1; k < d.Starts && d.ctx.Err() == nil; k++ {
 		if anyWillDo && bestErr == nil {
 			break
@@ -45,11 +47,39 @@ func (d *driver) multistart(set Set, start []float64, anyWillDo bool, begin func
 		if unscored := r.Status == Canceled && d.Score != nil; unscored {
 			continue
 		}
-		if r.beats(best) {
+		if optima = d.tally(optima, r); r.beats(best) {
 			best, bestErr = r, err
 		}
 	}
+	if d.Starts > 1 && !anyWillDo {
+		slices.SortStableFunc(optima, func(a, b Optimum) int { return cmp.Compare(a.Value, b.Value) })
+		best.Optima = optima
+	}
 	return d.finish(best, bestErr)
+}
+
+// tally counts a run, if it converged, towards the optimum that it reached.
+func (d *driver) tally(optima []Optimum, r *Result) []Optimum {
+	if r.Status != Converged || d.Starts <= 1 {
+		return optima
+	}
+	// Where the curvature vanishes, x is far less accurate than the residual. The value
+	// tells apart points that are close only because their units are small.
+	apart := math.Sqrt(d.Tolerance)
+	near := func(a, b float64) bool { return math.Abs(a-b) <= apart*max(1, math.Abs(a), math.Abs(b)) }
+	n := len(r.X)
+	if d.Derivatives != nil {
+		n -= d.Derivatives.Auxiliary
+	}
+	for k := range optima {
+		if o := &optima[k]; near(o.Value, r.Value) && slices.EqualFunc(o.X[:n], r.X[:n], near) {
+			if o.Runs++; r.Value < o.Value {
+				o.X, o.Value = slices.Clone(r.X), r.Value
+			}
+			return optima
+		}
+	}
+	return append(optima, Optimum{slices.Clone(r.X), r.Value, 1})
 }
 
 func (d *driver) scoredRun(begin func(x []float64) (search, error), x []float64, start int) (*Result, error) {

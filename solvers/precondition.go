@@ -16,6 +16,8 @@ type preconditionable interface {
 // A user's method that embeds one has a Begin of its own, which must not be bypassed.
 func asPreconditionable(m Method) preconditionable {
 	switch m.(type) {
+	case NewtonCG, *NewtonCG:
+		return m.(preconditionable)
 	case LBFGS, *LBFGS, GradientDescent, *GradientDescent:
 		if m.(interface{ searchesLine() bool }).searchesLine() {
 			return m.(preconditionable)
@@ -49,6 +51,9 @@ func precondition(m preconditionable, f Objective, set shape, x, metric []float6
 		value, err := f(grad, floats.MulTo(unscaled, y, units))
 		floats.Mul(grad, units[:len(grad)])
 		return value, err
+	}
+	if newton, ok := m.(interface{ inUnits([]float64) NewtonCG }); ok {
+		m = newton.inUnits(units)
 	}
 	const firstStep = 0.1 // A tenth of Newton's step is unlikely to leave the basin of the start.
 	step, err := m.begin(scaledF, scaledSet, len(x), firstStep/weight)

@@ -1,6 +1,7 @@
 package solvers
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 )
@@ -21,6 +22,21 @@ type Result struct {
 	Start       int // the run that found X, from 0
 	Iterations  int // steps of that run
 	Evaluations int // calls of the objective or pseudo-gradient, over all runs
+
+	// Optima lists the distinct points at which runs converged, the lowest first. It is nil for a single start.
+	Optima []Optimum
+	// Receding lists the variables that have no best value: the objective is within the tolerance of its
+	// limit, but falls for ever as they grow in magnitude. Only a solve that tests curvature looks for them.
+	Receding []int
+
+	cause error // what lies behind the status, if that is known
+}
+
+// An Optimum is a point at which one run or more converged.
+type Optimum struct {
+	X     []float64
+	Value float64
+	Runs  int
 }
 
 // Status says why a solve ended.
@@ -56,12 +72,19 @@ func (s Status) String() string {
 	return fmt.Sprintf("Status(%d)", int(s))
 }
 
+// A diagnosis is a cause that explains a status better than its usual remedy does.
+type diagnosis string
+
+func (d diagnosis) Error() string { return string(d) }
+
 // shortfall is the error of a run that ended short of its tolerance.
 func (r *Result) shortfall(cause error) error {
-	err := fmt.Errorf("solvers: %w (%v) after %d iterations, with residual %.3g: %s",
-		ErrNotConverged, r.Status, r.Iterations, r.Residual, statusText[r.Status].remedy)
-	if cause != nil {
-		err = fmt.Errorf("%w; the last step met: %w", err, cause)
+	err := fmt.Errorf("solvers: %w (%v) after %d iterations, with residual %.3g", ErrNotConverged, r.Status, r.Iterations, r.Residual)
+	switch cause = cmp.Or(cause, r.cause); {
+	case errors.As(cause, new(diagnosis)):
+		return fmt.Errorf("%w: %w", err, cause)
+	case cause != nil:
+		return fmt.Errorf("%w: %s; the last step met: %w", err, statusText[r.Status].remedy, cause)
 	}
-	return err
+	return fmt.Errorf("%w: %s", err, statusText[r.Status].remedy)
 }

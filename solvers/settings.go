@@ -13,8 +13,14 @@ type Settings struct {
 	Set Set
 	// Constraints must hold at the solution of Minimize.
 	Constraints *Constraints
-	// Method takes the steps of Minimize: LBFGS, or Adam if Sampled.
+	// Method takes the steps of Minimize. The default is the interior-point
+	// method if there are Derivatives, Adam if Sampled, and otherwise LBFGS.
 	Method Method
+	// Derivatives select the interior-point method, whose Set must be a box.
+	Derivatives *Derivatives
+	// TestCurvature has a Method converge only at a local minimum, as the interior-point
+	// method always does, and not at any stationary point. It does not apply if Sampled.
+	TestCurvature bool
 	// Sampled says that each call of the objective draws a new sample. The
 	// result is then an average of iterates, judged by a statistical test.
 	// Adam implies it.
@@ -25,8 +31,8 @@ type Settings struct {
 	// Tolerance bounds the residual of a converged result: 1e-9, or 1e-3 beyond
 	// the sampling error if Sampled. Minimize and Equilibrium give the full tests.
 	Tolerance float64
-	// MaxIterations limits the steps from each start: 10,000, but 4,800 if
-	// Sampled, 2,000 for Newton and 200,000 for Extragradient.
+	// MaxIterations limits the steps from each start: 10,000, but 4,800 if Sampled,
+	// 3,000 for the interior-point method, 2,000 for Newton and 200,000 for Extragradient.
 	MaxIterations int
 	// Progress is called at each start and after each step.
 	Progress func(Progress)
