@@ -22,6 +22,7 @@ const (
 type document struct {
 	name   string // for messages
 	folder fs.FS  // where the tables and scripts that it names are
+	seed   uint64 // of the draws in those scripts
 	tree   *yaml.Node
 	err    error // the first
 

@@ -17,7 +17,7 @@ func FuzzDecode(f *testing.F) {
 	f.Add("kind: incentive\ntypes: [&a {initial: [1]}, {<<: *a}]", "types.*.transitions=[[0, 0, 0, 1]]")
 	f.Fuzz(func(t *testing.T, text, override string) {
 		for _, overrides := range [][]string{nil, {override}} {
-			s, err := source{"f.yaml", []byte(text), exampleFolder}.decode(overrides)
+			s, err := source{"f.yaml", []byte(text), exampleFolder, 1}.decode(overrides)
 			if (s == nil) == (err == nil) {
 				t.Fatalf("got %v and %v", s, err)
 			}

@@ -57,10 +57,16 @@ var kinds = []struct {
 //
 // Load is safe for concurrent use, and its results share nothing.
 func Load(name string, overrides ...string) (*Scenario, error) {
+	return LoadSeeded(name, 1, overrides...)
+}
+
+// LoadSeeded is [Load] with a seed for the draws that scripts make. That of Load is 1, as in the command.
+func LoadSeeded(name string, seed uint64, overrides ...string) (*Scenario, error) {
 	src, err := open(name)
 	if err != nil {
 		return nil, err
 	}
+	src.seed = seed
 	return src.decode(overrides)
 }
 
@@ -78,6 +84,7 @@ type source struct {
 	file   string
 	data   []byte
 	folder fs.FS
+	seed   uint64 // of the draws in scripts
 }
 
 func open(name string) (source, error) {
@@ -86,13 +93,13 @@ func open(name string) (source, error) {
 		switch {
 		case err == nil:
 			// An example names no files, so any name comes from an override, and is the caller's.
-			return source{example.File, []byte(example.Source), table.Dir(".")}, nil
+			return source{file: example.File, data: []byte(example.Source), folder: table.Dir(".")}, nil
 		case os.IsNotExist(statErr) && !strings.ContainsAny(name, `./\`):
 			return source{}, fmt.Errorf("there is no file %q, and %w", name, err)
 		}
 	}
 	data, err := table.ReadBytes(table.Dir(""), name, maxFileSize)
-	return source{name, data, table.Dir(filepath.Dir(name))}, err
+	return source{file: name, data: data, folder: table.Dir(filepath.Dir(name))}, err
 }
 
 func (src source) decode(overrides []string) (*Scenario, error) {
@@ -108,6 +115,7 @@ func (src source) decode(overrides []string) (*Scenario, error) {
 	if err != nil {
 		return nil, err
 	}
+	doc.seed = src.seed
 	names := make([]string, len(kinds))
 	for i, kind := range kinds {
 		names[i] = kind.name

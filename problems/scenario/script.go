@@ -47,7 +47,7 @@ func (src source) run(overrides []string) (*script.Script, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", src.file, err)
 	}
-	return script.Run(script.Source{File: src.file, Text: text, Tables: confined(src.folder), Output: os.Stderr, Overrides: overrides})
+	return script.Run(script.Source{File: src.file, Text: text, Tables: confined(src.folder), Output: os.Stderr, Overrides: overrides, Seed: src.seed})
 }
 
 func confined(folder fs.FS) fs.FS {

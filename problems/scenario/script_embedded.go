@@ -28,7 +28,7 @@ func (n node) script() *script.Script {
 		return nil
 	}
 	// Blank lines ahead of a block make its line numbers the scenario's.
-	src := source{n.doc.name, []byte(strings.Repeat("\n", n.value.Line) + n.value.Value), n.doc.folder}
+	src := source{n.doc.name, []byte(strings.Repeat("\n", n.value.Line) + n.value.Value), n.doc.folder, n.doc.seed}
 	var err error
 	if name := n.value.Value; n.value.Style != yaml.LiteralStyle {
 		src.file = name

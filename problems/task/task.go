@@ -82,7 +82,7 @@ func Load(spec Spec) (Task, error) {
 
 // loadScenario is the Kind of all that package scenario reads.
 func loadScenario(spec Spec) (Task, error) {
-	s, err := scenario.Load(spec.File, spec.Overrides...)
+	s, err := scenario.LoadSeeded(spec.File, spec.Seed, spec.Overrides...)
 	switch {
 	case err != nil:
 		return nil, err

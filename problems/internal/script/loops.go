@@ -22,7 +22,9 @@ func (c *call) step(args ...starlark.Value) starlark.Value {
 	if c.err != nil {
 		return starlark.None
 	}
+	c.tracing++
 	result, err := starlark.Call(c.thread, c.args[0], args, nil)
+	c.tracing--
 	if !c.check(err) {
 		return starlark.None
 	}

@@ -14,6 +14,7 @@ import (
 	"io"
 	"io/fs"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"sync"
 
@@ -35,6 +36,7 @@ type Source struct {
 	Tables    fs.FS     // what load may read
 	Output    io.Writer // for print
 	Overrides []string  // each name=value, which replaces a top-level assignment
+	Seed      uint64    // of normal and uniform
 }
 
 // Script is a script whose top level has run. It is safe for concurrent use.
@@ -48,6 +50,8 @@ type Script struct {
 	nodes   int     // varying tensors made
 	numbers float64 // elements of fixed arrays made or read
 	fault   error   // raised where Starlark takes no error
+	random  *rand.Rand
+	tracing int // how many functions are under way whose one trace stands for many calls
 }
 
 // Run runs the top level of a script.
@@ -99,6 +103,7 @@ func (s *Script) run(work func() error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.nodes, s.numbers, s.fault = 0, 0, nil
+	s.random = s.newStream()
 	s.thread = &starlark.Thread{
 		Print:      func(_ *starlark.Thread, text string) { fmt.Fprintln(s.source.Output, text) },
 		OnMaxSteps: func(*starlark.Thread) { s.abort(errSteps) },
