@@ -8,7 +8,6 @@ import (
 
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/internal/iterate"
-	"github.com/gradus-go/gradus/internal/kernel"
 )
 
 // FixedPointSettings bound the iteration of FixedPoint, and that of its derivative.
@@ -73,36 +72,17 @@ func (f *fixedPoint) Kernel([]graph.Shape) graph.Kernel {
 		return failing(err)
 	}
 	z := f.newSequence()
-	z.Smooth = smooth(f.outputs[0], map[*graph.Expr]bool{})
+	curved := f.curvedProgram()
 	return func(dst []float64, args [][]float64) error {
+		if curved != nil {
+			z.Curved = func(at []float64) ([]float64, error) { return curved(at, args[1:]) }
+		}
 		if err := z.Solve(stepOf(program, args[1:]), args[0]); err != nil {
 			return withAdvice(err, iterationAdvice)
 		}
 		copy(dst, z.Z)
 		return nil
 	}
-}
-
-// smooth reports whether e is known to have no kinks. It looks at nothing that it has seen.
-func smooth(e *graph.Expr, seen map[*graph.Expr]bool) bool {
-	if seen[e] || e.IsConst() || e.Op() == nil {
-		return true
-	}
-	seen[e] = true
-	args, form := e.Args(), formOf(e)
-	switch e.Op().(type) {
-	case composite: // whatever guards the formula for its value has
-		args = args[1:]
-	case sparseMul:
-	case norm:
-		return false
-	default:
-		kinked := []kernel.Code{kernel.Abs, kernel.Sign, kernel.Max, kernel.Min, kernel.Greater, kernel.Equal, kernel.Where}
-		if form.Kind == 0 || slices.Contains(kinked, form.Code) {
-			return false
-		}
-	}
-	return !slices.ContainsFunc(args, func(a *graph.Expr) bool { return !smooth(a, seen) })
 }
 
 // stepOf returns a program's first output as a function of its first input. The other inputs are

@@ -223,3 +223,41 @@ func TestFixedPointDoesNotJumpAKink(t *testing.T) {
 	share := 1 - math.Pow(0.99, 69) // the first to pass a half
 	nearEach(t, "z and its slope", slices.Concat(run(t, x, []float64{10}, z, graph.Grad(z, x)[0])...), []float64{10 * share, share}, 1e-12)
 }
+
+// Each step is geometric at first, towards a point that it never reaches. Many steps of Scan are the reference.
+func TestFixedPointDoesNotJumpABend(t *testing.T) {
+	x := graph.Var("x")
+	bump := func(z *graph.Expr) *graph.Expr { return ops.Exp(ops.Neg(ops.Square(ops.Sub(z, x)))) }
+	ramp := func(z *graph.Expr, from float64) *graph.Expr { return ops.Maximum(ops.Sub(z, scalar(from)), scalar(0)) }
+	for name, drift := range map[string]step{
+		"a bump": func(z *graph.Expr) *graph.Expr { return ops.Sub(ops.Sub(scalar(10), z), ops.Scale(bump(z), 8)) },
+		"a switch": func(z *graph.Expr) *graph.Expr {
+			return ops.Mul(ops.Sub(scalar(10), z), ops.Tanh(ops.Scale(ops.Sub(x, z), 5)))
+		},
+		"a tent": func(z *graph.Expr) *graph.Expr {
+			tent := ops.Sub(ops.Add(ramp(z, 4), ramp(z, 6)), ops.Scale(ramp(z, 5), 2))
+			return ops.Sub(ops.Sub(scalar(10), z), ops.Mul(ops.Scale(x, 2), tent))
+		},
+	} {
+		step := func(z *graph.Expr) *graph.Expr { return ops.Add(z, ops.Scale(drift(z), 0.01)) }
+		unrolled, _ := ops.Scan(func(z, _ *graph.Expr) (_, _ *graph.Expr) { return step(z), nil }, scalar(-5), graph.Zeros(5000))
+		both := func(z *graph.Expr) []float64 {
+			return slices.Concat(run(t, x, []float64{5}, z, graph.Grad(z, x)[0])...)
+		}
+		nearEach(t, name, both(ops.FixedPoint(step, scalar(-5), nil)), both(unrolled), 1e-10)
+	}
+}
+
+// Both iterations fall by more than 1e32 on their way to √a, and zero is a trap for each.
+func TestFixedPointFallsFarWithoutVanishing(t *testing.T) {
+	a := graph.Var("a")
+	heron := func(z *graph.Expr) *graph.Expr { return ops.Scale(ops.Add(z, ops.Div(a, z)), 0.5) }
+	root := func(z *graph.Expr) *graph.Expr { return ops.Sqrt(ops.Mul(ops.Sqrt(a), z)) }
+	for _, step := range []step{heron, root} {
+		for _, c := range []struct{ a, start float64 }{{2, 1e40}, {1e-80, 1}} {
+			z := ops.FixedPoint(step, scalar(c.start), nil)
+			want := []float64{math.Sqrt(c.a), 0.5 / math.Sqrt(c.a)}
+			nearEach(t, "√a and its slope", slices.Concat(run(t, a, []float64{c.a}, z, graph.Grad(z, a)[0])...), want, 1e-10)
+		}
+	}
+}

@@ -50,7 +50,7 @@ func commonRatio(before, after, size []float64, share float64) (ratio float64, o
 func change(a, b float64) float64 { return math.Copysign(distance(a, b), a-b) }
 
 // extrapolate jumps to the limit of s.previous, s.Z and next if they are geometric to within the
-// tolerance, and one step from there confirms it. Otherwise it returns next, for Push.
+// tolerance, the step is affine all the way there, and one more step confirms it. Otherwise it returns next, for Push.
 func (s *Sequence) extrapolate(next []float64, step Step) (unused []float64) {
 	before, after, size := s.buffers()
 	for i, z := range s.Z {
@@ -65,6 +65,13 @@ func (s *Sequence) extrapolate(next []float64, step Step) (unused []float64) {
 	for i, z := range s.Z {
 		limit[i] = z + after[i]/(1-ratio)
 	}
+	farthest := limit
+	if ratio < 0 { // the iterates go back and forth across the limit
+		farthest = unused
+	}
+	if !s.affineUpTo(farthest) {
+		return unused
+	}
 	moved, err := step(limit)
 	if err != nil { // the jump left the step's domain
 		return unused
@@ -76,6 +83,31 @@ func (s *Sequence) extrapolate(next []float64, step Step) (unused []float64) {
 	}
 	s.Restart(limit)
 	return nil
+}
+
+// affineUpTo reports whether the step is affine on the segment from s.Z to end. If it is not, the iterates
+// might come to rest on the way, however geometric they have been so far. A convex or concave function
+// whose value at the midpoint is the mean of those at the ends is affine between them.
+func (s *Sequence) affineUpTo(end []float64) bool {
+	middle := slices.Clone(s.Z)
+	for i, z := range s.Z {
+		middle[i] += change(end[i], z) / 2
+	}
+	var values [3][]float64
+	for k, z := range [][]float64{s.Z, middle, end} {
+		curved, err := s.Curved(z)
+		if err != nil {
+			return false
+		}
+		values[k] = slices.Clone(curved)
+	}
+	for i, atMiddle := range values[1] {
+		first, last := values[0][i], values[2][i]
+		if !(distance(atMiddle, (first+last)/2) <= roundoff*max(finiteSize(first), finiteSize(last))) {
+			return false
+		}
+	}
+	return true
 }
 
 func (s *Sequence) buffers() (a, b, c []float64) {

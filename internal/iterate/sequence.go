@@ -8,7 +8,7 @@
 // remains is movement·ρ/(1−ρ). An entry has converged when one of these holds:
 //
 //   - the distance that remains is a small fraction of the entry;
-//   - it has decayed to nothing, compared with the largest value that it ever had;
+//   - it has decayed to nothing, compared with the largest value that it ever had, and zero attracts it;
 //   - it moves no further than rounding errors in the entries that feed it would move it.
 package iterate
 
@@ -55,9 +55,9 @@ type Sequence struct {
 	Tolerance float64 // on the residual |step(z) − z| of each entry, relative to that entry
 	MaxSteps  int
 
-	// Smooth says that the step has no kinks, so that iterates which have been geometric stay so, and
-	// Solve may extrapolate. Past a kink, the iterates might come to rest short of where they were heading.
-	Smooth bool
+	// Curved, if set, lets Solve extrapolate. It returns the values at z of the step's nonlinear parts,
+	// each of which must be convex or concave in arguments that are affine in z and in the others.
+	Curved Step
 
 	Z     []float64 // the latest iterate
 	Steps int       // how many led to it
@@ -105,46 +105,18 @@ func (s *Sequence) Restart(z []float64) {
 func (s *Sequence) atWindowEnd() bool { return s.Steps > 1 && s.Steps == s.from }
 
 // Solve iterates from start, and leaves the limit in s.Z.
-//
-// Entries that decayed to nothing are then set to zero, and the iteration goes on from there. They
-// stay at zero if that is their limit, and otherwise grow to their own tiny one.
 func (s *Sequence) Solve(step Step, start []float64) error {
-	if err := s.run(step, start); err != nil {
-		return err
-	}
-	var zeroed []float64
-	for i, v := range s.Z {
-		if v != 0 && math.Abs(v) <= vanished*s.entries[i].peak {
-			if zeroed == nil {
-				zeroed = slices.Clone(s.Z)
-			}
-			zeroed[i] = 0
-		}
-	}
-	if zeroed == nil {
-		return nil
-	}
-	// A step may be undefined at zero, as z·log z is, and the limit is then left as it stands.
-	if next, err := step(zeroed); err == nil && (kernel.Finite(next) || !kernel.Finite(s.Z)) {
-		steps := s.Steps
-		defer func() { s.Steps += steps }()
-		return s.run(step, zeroed)
-	}
-	return nil
-}
-
-func (s *Sequence) run(step Step, start []float64) error {
 	for s.Start(start); ; {
 		next, err := step(s.Z)
 		if err != nil {
 			return err
 		}
-		if s.Smooth && s.atWindowEnd() {
+		if s.Curved != nil && s.atWindowEnd() {
 			if next = s.extrapolate(next, step); next == nil {
 				continue
 			}
 		}
-		if converged, err := s.Push(next, step, step); converged || err != nil {
+		if converged, err := s.Push(next, step, step); err != nil || converged && s.settleZeros(step) {
 			return err
 		}
 		if s.Exhausted() {
@@ -187,23 +159,18 @@ func (s *Sequence) Exhausted() bool { return s.diverged || s.Steps > s.MaxSteps 
 // Vanished reports whether every entry of a converged sequence has decayed to zero or is not finite.
 func (s *Sequence) Vanished() bool {
 	for i, v := range s.Z {
-		if finiteSize(v) > vanished*s.entries[i].peak {
+		if finiteSize(v) > s.entries[i].nothing() {
 			return false
 		}
 	}
 	return true
 }
 
-// watchForOverflow tells divergence from a mask. An infinity or NaN that the first step makes may
-// spread to other entries in the steps that follow, and the rest still converge. One that arises
-// later, from a step that was quiet, is an overflow.
+// watchForOverflow tells divergence from a deliberate −∞ that forbids an entry. An infinity
+// or NaN that the first step makes may spread to other entries in the steps that follow, and the rest
+// still converge. One that arises later, from a step that was quiet, is an overflow.
 func (s *Sequence) watchForOverflow() {
-	arose := false
-	if !kernel.Finite(s.Z) {
-		for i, v := range s.Z {
-			arose = arose || math.IsNaN(v-v) && cmp.Compare(v, s.previous[i]) != 0
-		}
-	}
+	arose := !kernel.Finite(s.Z) && newlyNonFinite(s.Z, s.previous)
 	s.diverged = arose && !s.spreading
 	s.spreading = arose
 }
@@ -249,10 +216,13 @@ func (s *Sequence) converged() (converged, stalled bool) {
 	return converged, stalled && movement <= s.Tolerance*size
 }
 
+// nothing returns the size below which the entry may have decayed to zero. A huge start does not raise it.
+func (e *entry) nothing() float64 { return vanished * min(e.peak, 1) }
+
 func (e *entry) converged(tolerance float64) bool {
 	size := finiteSize(e.value)
 	nearLimit := e.remaining <= tolerance*size
-	decayed := max(size, e.movement) <= vanished*e.peak
+	decayed := max(size, e.movement) <= e.nothing()
 	atRoundoff := e.movement <= max(roundoff*size, e.noise)
 	return nearLimit || decayed || atRoundoff
 }
