@@ -15,6 +15,9 @@ type fused struct {
 // maxKernelSize bounds the instructions in a loop's body, so that it stays in the instruction cache.
 const maxKernelSize = 8000
 
+// maxKernelCuts bounds the segments, each of which repeats the code of all the kernel's roots.
+const maxKernelCuts = 2 * maxCuts
+
 // loopAxes returns the axes of the domain that are loops.
 func (n *node) loopAxes() []int {
 	return slices.DeleteFunc(counting(len(n.domain)), func(axis int) bool { return !n.isLoop(axis) })
@@ -50,7 +53,7 @@ func (g *group) chooseKernels() {
 			later := withLoops[key][sort.SearchInts(withLoops[key], first):]
 			hasRoom := func(k int) bool {
 				f := g.kernels[k]
-				return f.size+size <= maxKernelSize && (n.cuts == 0 || f.cuts+n.cuts <= 2*maxCuts) && f.cuts <= 2*maxCuts
+				return f.size+size <= maxKernelSize && f.cuts+n.cuts <= maxKernelCuts
 			}
 			if k := slices.IndexFunc(later, hasRoom); k >= 0 {
 				n.kernel = later[k]

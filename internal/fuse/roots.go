@@ -148,6 +148,8 @@ func (n *node) estimate() {
 		n.cost = (n.cost + 1) * Size(n.domain) / n.size()
 	case n.role == concatenation && n.isLoop(n.axis):
 		n.cuts += len(n.args) - 1
+	case n.role == concatenation:
+		n.cost++ // it is free to run, but a long chain of them would be followed anew by each reader
 	}
 }
 

@@ -150,7 +150,10 @@ func (n *node) naturalAxis() int {
 		suits := n.isLoop(axis) && Size(n.domain)/length <= maxRowElements
 		if n.role == product {
 			inMatrix := axis == n.rows || axis == n.cols || axis == n.depth
-			suits = !inMatrix && length*minRows > n.domain[longest]/productRows || length*minRows > n.domain[longest]
+			// A batch needs no second pass over either factor, so it wins unless it gives far fewer tasks.
+			enoughBatches := !inMatrix && length*minRows > n.domain[longest]/productRows
+			nearlyLongest := length*minRows > n.domain[longest]
+			suits = enoughBatches || nearlyLongest
 		}
 		if suits && length >= minRows && n.canTile(axis) && cheapPartials {
 			return axis
@@ -224,7 +227,8 @@ func (g *group) cut() {
 	if workAlongRows > negligibleShare*work {
 		leastRows = max(leastRows, 4*vectorLanes)
 	}
-	tasks := min(work/taskWork, maxTasks, max(2, min(work/workPerPartial/max(1, partials), float64(g.rows/leastRows))))
+	byWork, byPartials, byRows := work/taskWork, work/workPerPartial/max(1, partials), float64(g.rows/leastRows)
+	tasks := min(byWork, maxTasks, max(2, min(byPartials, byRows))) // a second thread outweighs those two costs
 	// A power of two is shared evenly by the usual numbers of threads.
 	g.taskRows = evenParts(g.rows, 1<<(bits.Len(uint(max(1, tasks)))-1))
 

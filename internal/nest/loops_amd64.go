@@ -260,7 +260,10 @@ func (n *nestCompiler) chooseCopies(l Loop) int {
 	}
 	operations, registers := n.operations(), n.vectorRegisters()
 	for _, copies := range []int{4, 2} {
-		small := operations*copies*copies <= 12*registers
+		// With 32 registers, that is four copies of up to 24 operations, such as a dot product, or two of
+		// up to 96, such as an exponential. A longer body has enough independent work of its own.
+		const operationsPerRegister = 12
+		small := operations*copies*copies <= operationsPerRegister*registers
 		long := l.Tiled || l.Count >= 2*copies*n.width
 		if small && long && !n.strided && reductions*copies <= registers/2 {
 			return copies
