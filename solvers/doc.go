@@ -7,6 +7,8 @@
 //
 //	best, err := solvers.Minimize(ctx, f, start, &solvers.Settings{Set: solvers.NonNegative})
 //
+// Given sparse [Derivatives], it runs an interior-point method, which takes far fewer steps under constraints.
+//
 // [Equilibrium] finds a variational equilibrium of a [Game], whether or not it
 // has a potential, and [Gains] measures what each player would win by deviating.
 //

@@ -266,10 +266,8 @@ func (ip *interiorPoint) lagrangianGradient(dst []float64, p *primalDual) {
 // barrierError returns the largest residual of the barrier problem's optimality conditions, less its rounding error.
 func (ip *interiorPoint) barrierError(p *primalDual) float64 {
 	const usualMultiplier = 100 // larger multipliers loosen the test in proportion
-	residuals, terms := make([]float64, len(p.w)), magnitudes(p.grad)
+	residuals, terms := make([]float64, len(p.w)), ip.gradientTerms(p, p.y, ip.system.hessian)
 	ip.lagrangianGradient(residuals, p)
-	ip.jacobian.transposed().addMagnitudes(terms, p.jacobian, p.y)
-	ip.hessian.addSymmetricMagnitudes(terms, ip.system.hessian, p.w)
 	dual, primal := 0.0, 0.0
 	for at, b := range ip.bounds {
 		residuals[b.variable] -= b.sign * p.z[at]

@@ -11,7 +11,7 @@ const (
 	// The objective and each constraint are scaled so that their steepest slope at the start is in this range.
 	leastSlope, greatestSlope = 1, 100
 	// oddLength is the factor by which a variable's natural length must differ from 1 to be taken as its unit.
-	oddLength = 1e4
+	oddLength = 1e5
 )
 
 // A standardForm restates a problem as the interior-point method takes it:
@@ -112,35 +112,38 @@ func (s *standardForm) expand(p *primalDual) ([]float64, error) {
 	return hessian, cmp.Or(s.differentiate(p), s.lagrangianHessian(hessian, p, 1, make([]float64, s.m)))
 }
 
-// chooseUnits gives each variable the unit max(1, |x|), unless its natural length shows that 1 means nothing to it.
+// chooseUnits gives each variable the unit max(1, |x|), unless its natural lengths all show that 1 means nothing to it.
 func (s *standardForm) chooseUnits(x []float64) {
-	for i, length := range s.naturalLengths(x) {
-		size, width := math.Abs(x[i]), s.box.Upper[i]-s.box.Lower[i]
-		length = min(cmp.Or(length, 1), width)
-		isTiny, isHuge := length < 1/oddLength, length > oddLength && size == 0
+	shortest, longest := s.naturalLengths(x)
+	for i, v := range x {
+		size, width := math.Abs(v), s.box.Upper[i]-s.box.Lower[i]
+		least, most := min(shortest[i], width), min(cmp.Or(longest[i], 1), width)
 		switch {
 		case width == 0:
 			s.units[i] = 0
-		case isTiny || isHuge:
-			s.units[i] = powerOfTwoBelow(max(size, length))
+		case most < 1/oddLength:
+			s.units[i] = powerOfTwoBelow(max(size, most))
+		case size == 0 && least > oddLength && longest[i] > 0:
+			s.units[i] = powerOfTwoBelow(least)
 		default:
 			s.units[i] = powerOfTwoBelow(max(size, 1))
 		}
 	}
 }
 
-// naturalLengths returns for each variable the shortest move that changes its own slope, or a constraint,
-// by as much as all their terms amount to at x. It is in the variable's units, and is 0 if x shows nothing.
-func (s *standardForm) naturalLengths(x []float64) []float64 {
-	lengths, p := make([]float64, s.n), s.newPoint()
+// naturalLengths returns for each variable the range of the moves that change its own slope, or a
+// constraint, by as much as all their terms amount to at x. The longest is 0 if x shows nothing.
+func (s *standardForm) naturalLengths(x []float64) (shortest, longest []float64) {
+	shortest, longest = slices.Repeat([]float64{math.Inf(1)}, s.n), make([]float64, s.n)
+	p := s.newPoint()
 	copy(p.w, x)
 	hessian, err := s.expand(p)
 	if err != nil { // The start may lie on a bound at which a slope is infinite.
-		return lengths
+		return shortest, longest
 	}
-	shorten := func(i int, terms, slope float64) {
-		if length := math.Abs(terms / slope); length > 0 && isFinite(length) {
-			lengths[i] = min(cmp.Or(lengths[i], length), length)
+	include := func(i int, terms, slope float64) {
+		if length := math.Abs(terms / slope); isFinite(length) {
+			shortest[i], longest[i] = min(shortest[i], length), max(longest[i], length)
 		}
 	}
 	slopeTerms, constraintTerms := magnitudes(p.grad), magnitudes(p.c)
@@ -148,13 +151,13 @@ func (s *standardForm) naturalLengths(x []float64) []float64 {
 	s.jacobian.addMagnitudes(constraintTerms, p.jacobian, p.w)
 	for k, i := range s.hessian.rows {
 		if i == s.hessian.cols[k] {
-			shorten(i, slopeTerms[i], hessian[k])
+			include(i, slopeTerms[i], hessian[k])
 		}
 	}
 	for k, i := range s.derivatives.JacobianCols {
-		shorten(i, constraintTerms[s.jacobian.rows[k]], p.jacobian[k])
+		include(i, constraintTerms[s.jacobian.rows[k]], p.jacobian[k])
 	}
-	return lengths
+	return shortest, longest
 }
 
 // chooseScales scales the functions by their slopes at p. A slope may be small by chance, so a function

@@ -113,7 +113,7 @@ func (k *newtonSystem) solve(step, stationarity, c []float64) {
 
 // estimateMultipliers sets y to minimise the gradient of the Lagrangian, or to zero if that makes it implausibly large.
 func (k *newtonSystem) estimateMultipliers(p *primalDual) {
-	const plausible = 1e3 // for functions whose slopes are scaled to at most 100
+	const plausible = 1e3 // times the length of the objective's gradient, which the multipliers must balance
 	if clear(p.y); len(p.y) == 0 {
 		return
 	}
@@ -127,7 +127,7 @@ func (k *newtonSystem) estimateMultipliers(p *primalDual) {
 	for at, b := range k.form.bounds {
 		gradient[b.variable] -= b.sign * p.z[at]
 	}
-	if k.solve(step, gradient, nil); normInf(step[len(p.w):]) <= plausible {
+	if k.solve(step, gradient, nil); normInf(step[len(p.w):]) <= plausible*max(1, norm2(p.grad)) {
 		copy(p.y, step[len(p.w):])
 	}
 }

@@ -117,6 +117,7 @@ func (t *optimalityTest) judgeGradient(p *primalDual, y, hessian []float64, stuc
 	sensitivity := magnitudes(p.grad)
 	t.hessian.addSymmetricMagnitudes(sensitivity, hessian, t.sizes)
 	t.jacobian.transposed().addMagnitudes(sensitivity, p.jacobian, t.multiplierSizes(p, y, sensitivity))
+	terms := t.gradientTerms(p, y, hessian)
 
 	stationary, allowedChange := true, t.allowedChange(p)
 	for i, unit := range t.units {
@@ -132,14 +133,26 @@ func (t *optimalityTest) judgeGradient(p *primalDual, y, hessian []float64, stuc
 		t.steepest[i] = max(t.steepest[i], min(slope, t.objectiveScale*unit))
 
 		small := asWritten <= t.tolerance
-		flat := small && slope <= t.tolerance*sensitivity[i] || slope <= fewUlps*sensitivity[i] || slope <= vanished*min(1, t.steepest[i])
+		smallInOwnUnits := slope <= t.tolerance*sensitivity[i]
+		atRoundoff := slope <= fewUlps*terms[i]
+		hasVanished := slope <= vanished*min(1, t.steepest[i])
+		flat := small && smallInOwnUnits || atRoundoff || hasVanished
 		if stuck {
-			flat = flat || slope <= t.tolerance*sensitivity[i] || small && slope <= t.tolerance*max(stuckAllowance*sensitivity[i], min(1, t.steepest[i]))
+			withinAllowance := slope <= t.tolerance*max(stuckAllowance*sensitivity[i], min(1, t.steepest[i]))
+			flat = flat || smallInOwnUnits || small && withinAllowance
 		}
 		blocked := room <= t.nearBound(i) && slope*room/unit <= allowedChange
 		stationary = stationary && (flat || blocked)
 	}
 	return stationary
+}
+
+// gradientTerms returns |∇φ| + |J|ᵀ|y| + |H||w|, to which the rounding errors of the Lagrangian's gradient are proportional.
+func (s *standardForm) gradientTerms(p *primalDual, y, hessian []float64) []float64 {
+	terms := magnitudes(p.grad)
+	s.jacobian.transposed().addMagnitudes(terms, p.jacobian, y)
+	s.hessian.addSymmetricMagnitudes(terms, hessian, p.w)
+	return terms
 }
 
 // multiplierSizes returns a size for each multiplier. So that zero can be a solution, it is no less than

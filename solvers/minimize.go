@@ -100,7 +100,7 @@ func Minimize(ctx context.Context, f Objective, start []float64, settings *Setti
 	if f == nil {
 		return nil, errors.New("solvers: the objective is nil")
 	}
-	if err := cmp.Or(s.Constraints.check(), s.completeForMinimum(len(start))); err != nil {
+	if err := s.completeForMinimum(len(start)); err != nil {
 		return nil, err
 	}
 	d := &driver{ctx: ctx, Settings: s}
@@ -132,6 +132,13 @@ func (s *Settings) completeForInteriorPoint(n int) error {
 	if err := shapeOf(s.Set).check(n); err != nil {
 		return fmt.Errorf("solvers: %w", err)
 	}
+	if s.Constraints != nil { // The Jacobian stands in for their Gradient.
+		c := *s.Constraints
+		c.Gradient = func(_, _, _ []float64) error { return errors.ErrUnsupported }
+		if err := c.check(); err != nil {
+			return err
+		}
+	}
 	switch {
 	case s.Method != nil || s.Sampled:
 		return errors.New("solvers: Derivatives select the interior-point method: give no Method with them, and exact values")
@@ -149,6 +156,9 @@ func (s *Settings) completeForMinimum(n int) error {
 	}
 	if s.Derivatives != nil {
 		return s.completeForInteriorPoint(n)
+	}
+	if err := s.Constraints.check(); err != nil {
+		return err
 	}
 	if m, ok := s.Method.(interface{ searchesLine() bool }); ok && s.Sampled && m.searchesLine() {
 		return errors.New("solvers: a line search cannot compare sampled values: use Adam, or GradientDescent with a Step")

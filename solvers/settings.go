@@ -17,6 +17,7 @@ type Settings struct {
 	// method if there are Derivatives, Adam if Sampled, and otherwise LBFGS.
 	Method Method
 	// Derivatives select the interior-point method, whose Set must be a box.
+	// Constraints then need no Gradient.
 	Derivatives *Derivatives
 	// TestCurvature has a Method converge only at a local minimum, as the interior-point
 	// method always does, and not at any stationary point. It does not apply if Sampled.

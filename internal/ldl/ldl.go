@@ -28,6 +28,8 @@ const (
 	maxRefinements = 8
 	// equilibrationSweeps is enough for Ruiz's iteration, which halves the exponent of any imbalance in each.
 	equilibrationSweeps = 4
+	// balancedBits ends that iteration once every row is within 2⁴ of 1, which is close enough for choosing pivots.
+	balancedBits = 4
 )
 
 // Inertia counts the eigenvalues of each sign. Zero counts the pivots that were lost in rounding.
@@ -110,8 +112,9 @@ func (f *Factorization) equilibrate() {
 		for k, largest := range factor {
 			_, exponent := math.Frexp(largest)
 			if factor[k] = 1; exponent/2 != 0 {
-				factor[k], balanced = math.Ldexp(1, -exponent/2), false
+				factor[k] = math.Ldexp(1, -exponent/2)
 			}
+			balanced = balanced && max(exponent, -exponent) <= balancedBits
 		}
 		if balanced {
 			return
@@ -148,7 +151,7 @@ func (f *Factorization) Solve(x, b []float64) float64 {
 
 // refine solves for rhs, and then for its residuals for as long as that helps.
 func (f *Factorization) refine() float64 {
-	const exact = 16 * epsilon
+	const exact = 256 * epsilon // a further step would gain too little for its cost
 	clear(f.solution)
 	copy(f.residual, f.rhs)
 	previous := math.Inf(1)
