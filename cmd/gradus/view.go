@@ -9,6 +9,7 @@ import (
 	"github.com/gradus-go/gradus/cmd/gradus/internal/report"
 	"github.com/gradus-go/gradus/problems/game"
 	"github.com/gradus-go/gradus/problems/task"
+	"github.com/gradus-go/gradus/solvers"
 )
 
 // A view gives the results of one kind of task their text and their figures.
@@ -76,7 +77,23 @@ func (v plainView) solution(s *task.Solution, watched *watch) *result {
 		printDetails(w, s.Details)
 		printVector(w, "equality multipliers", s.EqualityMultipliers)
 		printCertificate(w, s)
+		printOptima(w, s.Optima)
 	}}
+}
+
+// printOptima writes a table of the lowest of the distinct optima that restarts found.
+func printOptima(w io.Writer, optima []solvers.Optimum) {
+	const most = 10
+	if len(optima) == 0 {
+		return
+	}
+	fmt.Fprintf(w, "\noptimum\truns\tvalue\tx\n")
+	for k, o := range optima[:min(most, len(optima))] {
+		fmt.Fprintf(w, "%d\t%d\t%.10g\t%s\n", k+1, o.Runs, o.Value, numbers(o.X))
+	}
+	if len(optima) > most {
+		fmt.Fprintf(w, "and %d more, which --json lists\n", len(optima)-most)
+	}
 }
 
 func printDetails(w io.Writer, details task.Details) {

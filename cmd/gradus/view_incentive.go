@@ -40,7 +40,9 @@ func (iv incentiveView) solution(s *task.Solution, watched *watch) *result {
 		}
 		fmt.Fprintf(w, "\n\tunpaid\tpaid\nentropy (bits)\t%s\t%s\n", iv.entropy(d.Unpaid), iv.entropy(d.Paid))
 		fmt.Fprintf(w, "cost\t%.6f\t%.6f\nJ\t%.6f\t%.6f\n\n", d.Unpaid.Cost, d.Paid.Cost, d.Unpaid.Value, d.Paid.Value)
-		iv.printTypes(w, d.Paid)
+		if iv.printTypes(w, d.Paid); len(s.Optima) > 1 {
+			printOptima(w, s.Optima)
+		}
 	}}
 	if described {
 		r.figures = func(page *report.Page) error {

@@ -75,7 +75,7 @@ func maximise(ctx context.Context, potential func(grad, x []float64) (float64, e
 		return -value, err
 	}, start, &s)
 	if result != nil {
-		result.Value = 0
+		result.Value, result.Optima = 0, nil
 	}
 	return result, err
 }

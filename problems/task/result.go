@@ -71,7 +71,20 @@ func (s *Solution) Fields() []Field {
 		fields = append(fields, Field{"gains", s.Gains}, Field{"largest_gain", slices.Max(s.Gains)})
 	}
 	fields = append(fields, fieldsOf(s.Details)...)
-	return appendVector(fields, "equality_multipliers", s.EqualityMultipliers)
+	fields = appendVector(fields, "equality_multipliers", s.EqualityMultipliers)
+	return append(fields, optimaFields(s.Optima)...)
+}
+
+// optimaFields lists the distinct optima, their values, and how many runs reached each.
+func optimaFields(optima []solvers.Optimum) []Field {
+	if len(optima) == 0 {
+		return nil
+	}
+	points, values, runs := make([][]float64, len(optima)), make([]float64, len(optima)), make([]int, len(optima))
+	for k, o := range optima {
+		points[k], values[k], runs[k] = o.X, o.Value, o.Runs
+	}
+	return []Field{{"optima", points}, {"optimum_values", values}, {"optimum_runs", runs}}
 }
 
 func fieldsOf(d Details) []Field {

@@ -152,27 +152,6 @@ func (t *Script) Solve(ctx context.Context, start []float64, monitor *Monitor) (
 	return solution, solveErr
 }
 
-func (t *Script) minimize(ctx context.Context, start []float64, monitor *Monitor) (*Solution, error) {
-	s := t.Scenario.Script
-	settings, err := t.spec.ForMinimize(1, monitor)
-	if err != nil {
-		return nil, err
-	}
-	f, err := s.Func(t.spec.Route, start, t.spec.Seed)
-	if err != nil {
-		return nil, err
-	}
-	if settings.Constraints, err = graphfunc.Constraints(s.X, s.Constraints, s.Equalities...); err != nil {
-		return nil, err
-	}
-	settings.Set = s.Bounds
-	best, err := solvers.Minimize(ctx, f, start, settings)
-	if best == nil {
-		return nil, err
-	}
-	return &Solution{Result: *best}, err
-}
-
 func (t *Script) equilibrium(ctx context.Context, start []float64, monitor *Monitor) (*Solution, error) {
 	settings, err := t.spec.ForEquilibrium(1, monitor)
 	if err != nil {

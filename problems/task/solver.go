@@ -23,10 +23,11 @@ const maxStarts = 10_000
 // which may be nil. It serves the Solve of a kind, which by default tries defaultStarts points.
 func (s Spec) ForMinimize(defaultStarts int, monitor *Monitor) (*solvers.Settings, error) {
 	method, known := map[string]solvers.Method{
-		"":         nil,
-		"lbfgs":    solvers.LBFGS{},
-		"gradient": solvers.GradientDescent{Step: s.Settings.Step},
-		"adam":     solvers.Adam{Step: s.Settings.Step},
+		"":          nil,
+		"lbfgs":     solvers.LBFGS{},
+		"newton-cg": solvers.NewtonCG{},
+		"gradient":  solvers.GradientDescent{Step: s.Settings.Step},
+		"adam":      solvers.Adam{Step: s.Settings.Step},
 	}[s.Settings.Method]
 	return s.complete(&solvers.Settings{Method: method, Starts: defaultStarts}, known, monitor)
 }
@@ -51,7 +52,7 @@ func (s Spec) complete(settings *solvers.Settings, knownMethod bool, monitor *Mo
 	case asked.Step != 0 && !takesStep:
 		return nil, errors.New("--step needs --method gradient or --method adam")
 	case !knownMethod:
-		return nil, fmt.Errorf("there is no method %q here: games take newton or extragradient, and the rest lbfgs, gradient or adam", asked.Method)
+		return nil, fmt.Errorf("there is no method %q here: games take newton or extragradient, and the rest lbfgs, newton-cg, gradient, adam or, for a script, interior-point", asked.Method)
 	}
 	settings.Starts, settings.Seed = cmp.Or(asked.Starts, settings.Starts), s.Seed
 	settings.Tolerance, settings.MaxIterations = asked.Tolerance, asked.Iterations
