@@ -102,7 +102,8 @@ func (d *Estimator) constant(st stencil) bool {
 		realChange   = 1e4
 	)
 	if st.secant == 0 {
-		// The step has grown only if a slight change was seen far away.
+		// The step has grown only if a slight change was seen far away, and a quantised function may
+		// only look flat.
 		return d.coarsest == 0 && d.quantum == 0
 	}
 	distant, sampled := d.pairs[distantLevel]

@@ -40,6 +40,7 @@ func (d *Estimator) findQuantum() {
 	if d.quantum != 0 {
 		return
 	}
+	// Each level is compared with the next coarser one, so the search stops short of level 0.
 	for level := e.stencil.level - 1; level > max(e.stencil.level-nearbyLevels, 0); level-- {
 		if d.residualSuggestsJumps(level, e.Noise) {
 			d.findSmallJump(level + 2) // the middle of that stencil

@@ -75,7 +75,11 @@ func (d *Estimator) converged(s side, level int, goal float64) bool {
 	}
 	newest := level - s.levels() // the level of the finest stencil that has an error bound
 	if stalled := newest >= st.level+stallLevels; stalled {
-		return st.noiseFree || st.err <= stalledError*st.secant && !d.noiseIsOscillation(st, s)
+		if st.noiseFree {
+			return true
+		}
+		// Noise ends the search if it is small, and is not a fast oscillation that shorter steps would resolve.
+		return st.err <= stalledError*st.secant && !d.noiseIsOscillation(st, s)
 	}
 	// A slope of zero can never meet a relative goal, and at the minimum of t² the error
 	// falls with every step and never stalls, so a stationary point needs its own test.
@@ -120,6 +124,7 @@ func (d *Estimator) tryRelativeSteps(goal float64) bool {
 	const nearRoundoff = 1e3
 
 	level := d.levelOf(firstStep * math.Abs(d.origin))
+	// Ordinary shrinking gets to a nearby level within two stencils, and needs no skip.
 	if reachedSoon := level < 2*central.levels(); d.origin == 0 || reachedSoon {
 		return false
 	}
