@@ -102,7 +102,7 @@ func stepOf(program *graph.Program, params [][]float64) iterate.Step {
 
 var iterationAdvice = map[iterate.Behaviour]string{
 	iterate.Slow:        "allow more steps",
-	iterate.Oscillating: "the step does not contract: damp it, as in 0.9·z + 0.1·step(z)",
+	iterate.Oscillating: "the step does not contract: damp it, as in 0.9·z + 0.1·step(z), or allow more steps if it is slow to settle",
 	iterate.RunningAway: "the step does not contract: start closer to a fixed point, or rearrange the equation so that it does",
 }
 

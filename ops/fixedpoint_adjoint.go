@@ -163,7 +163,10 @@ func (s *adjointSolver) run(dst []float64, args [][]float64) error {
 	if err := s.path.pullBack(s.term.Z, start, params); err != nil {
 		return err
 	}
-	return s.path.checkDrift(s.term.Z, z, variables)
+	if err := s.path.checkDrift(s.term.Z, z, variables); err != nil {
+		return err
+	}
+	return s.path.checkSlope(g, start, z, params, variables)
 }
 
 // sumTerms iterates λₖ in s.term and Σλₖ in s.sum until either converges. The step conserves

@@ -261,3 +261,51 @@ func TestFixedPointFallsFarWithoutVanishing(t *testing.T) {
 		}
 	}
 }
+
+// Each limit is a billion times smaller than the terms that make it, whose rounding leaves many entries
+// going back and forth between two values.
+func TestFixedPointAllowsForCancellingConstants(t *testing.T) {
+	const n = 2000
+	x, at := graph.Var("x", n), normals(seeded(1), n)
+	limit := 1e-9
+	z := ops.FixedPoint(func(z *graph.Expr) *graph.Expr {
+		return ops.Add(ops.Sub(ops.Sub(x, ops.Scale(z, 0.9)), x), scalar(1.9*limit))
+	}, ops.Broadcast(scalar(1), n), nil)
+	near(t, "z", run(t, x, at, z)[0], slices.Repeat([]float64{limit}, n), 1e-14)
+}
+
+// Each limit is √x or x, but the iterates' own derivatives are all zero.
+func TestStepThatOnlySeemsToConserveIsAnErrorWhoseAdviceWorks(t *testing.T) {
+	x := graph.Var("x")
+	newton := func(z *graph.Expr) *graph.Expr { return ops.Scale(ops.Add(z, ops.Div(x, z)), 0.5) }
+	bisection := ops.Mean(ops.FixedPoint(func(ends *graph.Expr) *graph.Expr {
+		middle := ops.Mean(ends)
+		above := ops.Greater(ops.Square(middle), x)
+		return ops.Where(ops.Equal(above, graph.Const([]float64{0, 1})), middle, ends)
+	}, graph.Const([]float64{0, 3}), nil))
+	for name, z := range map[string]*graph.Expr{
+		"a guard": ops.FixedPoint(func(z *graph.Expr) *graph.Expr {
+			return ops.Where(ops.Less(ops.Abs(ops.Sub(ops.Square(z), x)), scalar(1e-12)), z, newton(z))
+		}, scalar(2), nil),
+		"a triple root": ops.FixedPoint(func(z *graph.Expr) *graph.Expr {
+			return ops.Sub(z, ops.Scale(ops.Pow(ops.Sub(z, x), scalar(3)), 0.1))
+		}, scalar(4), nil),
+		"bisection": bisection,
+	} {
+		if got := failureOf(t, x, []float64{4}, graph.Grad(z, x)[0]); !strings.Contains(got, "Newton's") {
+			t.Errorf("%s: got %q", name, got)
+		}
+	}
+	advised := ops.FixedPoint(newton, ops.StopGradient(bisection), nil)
+	nearEach(t, "the slope", run(t, x, []float64{4}, graph.Grad(advised, x)[0])[0], []float64{0.25}, 1e-12)
+}
+
+func TestFixedPointLeavesAnUnstablePoint(t *testing.T) {
+	x := graph.Var("x")
+	for _, offset := range []float64{1e-12, 1e-14} {
+		z := ops.FixedPoint(func(z *graph.Expr) *graph.Expr {
+			return ops.Add(scalar(1), ops.Tanh(ops.Mul(x, ops.Sub(z, scalar(1)))))
+		}, scalar(1+offset), nil)
+		nearEach(t, "z", run(t, x, []float64{2}, z)[0], []float64{1.957504024077}, 1e-11)
+	}
+}

@@ -45,6 +45,10 @@ const (
 	// noiseSteps is how many steps a perturbation is followed, to reach entries that depend on the
 	// perturbed ones only through others.
 	noiseSteps = 8
+
+	// escapeSteps is how long iterates that start next to an unstable point get to leave it, before their
+	// first small moves may be put down to rounding.
+	escapeSteps = 32
 )
 
 // A Step maps one iterate to the next. Its result is valid until its next call.
@@ -144,7 +148,7 @@ func (s *Sequence) Push(next []float64, step, noisyStep Step) (converged bool, e
 		return false, nil
 	}
 	converged, stalled := s.converged()
-	if stalled && step != nil {
+	if stalled && step != nil && s.Steps >= escapeSteps {
 		if err := s.measureNoise(step, noisyStep); err != nil {
 			return false, err
 		}
@@ -179,7 +183,8 @@ func (s *Sequence) closeWindow() {
 	length := float64(s.Steps - s.from)
 	for i, v := range s.Z {
 		e := &s.entries[i]
-		e.movement = max(distance(v, e.value), distance(v, s.previous[i]))
+		before, lastStep := e.movement, distance(v, s.previous[i])
+		e.movement = max(distance(v, e.value), lastStep)
 		speed := e.movement / length
 		switch ratio := speed / e.speed; {
 		case e.movement == 0:
@@ -189,8 +194,13 @@ func (s *Sequence) closeWindow() {
 		default:
 			e.remaining = math.Inf(1)
 		}
-		if speed < e.speed { // noise that was measured on larger iterates must not excuse smaller ones
-			e.noise *= speed / e.speed
+		// Rounding in terms that do not depend on z, and that cancel, can trap an entry in a short cycle.
+		cycles := e.movement == before && e.movement <= 2*lastStep && length >= minWindow
+		switch {
+		case cycles && e.movement <= max(s.Tolerance*finiteSize(v), roundoff*min(e.peak, 1)):
+			e.noise = max(e.noise, 2*e.movement)
+		case e.movement < before: // noise that was measured on larger iterates must not excuse smaller ones
+			e.noise *= e.movement / before
 		}
 		e.value, e.speed, e.peak = v, speed, max(e.peak, finiteSize(v))
 	}

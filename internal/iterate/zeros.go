@@ -48,7 +48,7 @@ func (s *Sequence) settleZeros(step Step) (settled bool) {
 func (s *Sequence) scaled(entries []int, factor float64) []float64 {
 	z := slices.Clone(s.Z)
 	for _, i := range entries {
-		z[i] *= factor
+		z[i] = z[i]*factor + 0 // and not −0
 	}
 	return z
 }
