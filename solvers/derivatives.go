@@ -24,6 +24,9 @@ type Derivatives struct {
 	// Auxiliary is how many of the variables, the last ones, serve only to state the problem,
 	// as a bound on an absolute value does. Runs that differ only in them reach the same optimum.
 	Auxiliary int
+	// MaxWork, if it is positive, has Minimize refuse a problem whose Newton matrix fills in
+	// so much that one factorisation takes more multiplications.
+	MaxWork float64
 }
 
 func (d *Derivatives) check(variables, constraints int) error {

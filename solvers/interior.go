@@ -2,10 +2,13 @@ package solvers
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/gradus-go/gradus/internal/limit"
 )
 
 const (
@@ -68,11 +71,22 @@ type restoration struct {
 }
 
 func newInteriorPoint(f Objective, x []float64, s *Settings) (*interiorPoint, error) {
+	const bytesPerRow, bytesPerEntry = 800, 160 // of the Newton matrix, with all that is kept for each
+	d := s.Derivatives
+	rows, entries := len(x)+2*s.Constraints.count(), len(d.HessianRows)+len(d.JacobianRows)
+	what := fmt.Sprintf("solvers: the interior-point method in %d variables", len(x))
+	if err := limit.CheckMemory(what, bytesPerRow*float64(rows)+bytesPerEntry*float64(entries)); err != nil {
+		return nil, err
+	}
 	form, err := newStandardForm(f, x, s)
 	if err != nil {
 		return nil, err
 	}
-	return beginInteriorPoint(newNewtonSystem(form), newOptimalityTest(form, x, s.Tolerance), x, firstBarrier, firstPush)
+	system := newNewtonSystem(form)
+	if work := system.factors.Work(); d.MaxWork > 0 && work > d.MaxWork {
+		return nil, fmt.Errorf("solvers: a Newton step takes %.2g multiplications, and MaxWork is %.2g: raise it, or use LBFGS", work, d.MaxWork)
+	}
+	return beginInteriorPoint(system, newOptimalityTest(form, x, s.Tolerance), x, firstBarrier, firstPush)
 }
 
 func beginInteriorPoint(system *newtonSystem, judge *optimalityTest, x []float64, mu, push float64) (*interiorPoint, error) {
@@ -234,9 +248,11 @@ func (ip *interiorPoint) lowerBarrier() {
 // watchProgress counts idle iterations, and returns an error after too many in a row.
 func (ip *interiorPoint) watchProgress(before merit) error {
 	const enoughFall = 0.9
-	after, err := ip.merit(ip.at), ip.barrierError(ip.at)
+	after := ip.merit(ip.at)
 	changed := math.Abs(after.value-before.value) > before.rounding || !ip.judge.feasible && after.violation != before.violation
-	if ip.idle++; changed || err < enoughFall*ip.lowestError {
+	if ip.idle++; changed {
+		ip.idle, ip.lowestError = 0, math.Inf(1)
+	} else if err := ip.barrierError(ip.at); err < enoughFall*ip.lowestError {
 		ip.idle, ip.lowestError = 0, err
 	}
 	if ip.restoration == nil && ip.judge.hugeMultipliers && !ip.judge.farFromFeasible {

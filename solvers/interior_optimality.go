@@ -5,6 +5,9 @@ import (
 	"slices"
 )
 
+// hugeMultiplier, times the objective's slope, suggests that the solution has no multipliers.
+const hugeMultiplier = 1e8
+
 // An optimalityTest applies the tests that [Minimize] documents to the iterates of the interior-point method.
 // It takes the sensitivities from the exact derivatives. Its vectors are in the units of the standard form.
 type optimalityTest struct {
@@ -55,13 +58,12 @@ func (t *optimalityTest) apply(p *primalDual, hessian []float64, stuck bool) {
 			t.sizes[i] = size / t.units[i]
 		}
 	}
-	t.latest = &Result{X: slices.Clone(p.x), Value: p.value / t.objectiveScale}
+	t.latest = &Result{X: slices.Clone(p.x), Value: p.value / t.objectiveScale, Multipliers: slices.Grow([]float64(nil), t.m)}
 	y, complementary := t.judgeConstraints(p)
 	stationary := t.judgeGradient(p, y, hessian, stuck)
-	// Beside such multipliers the objective's slope is within the tolerance at any point.
-	const huge = 1e8
-	t.hugeMultipliers = normInf(y) > huge*size(p.grad)
-	t.passes = t.feasible && complementary && stationary && !t.hugeMultipliers
+	// Beside huge multipliers the objective's slope is small in its own units at any point.
+	trusted := !t.hugeMultipliers || t.latest.Residual <= t.tolerance
+	t.passes = t.feasible && complementary && stationary && trusted
 	// The curvature that the barrier's multipliers have added must not count as sensitivity.
 	if t.passes && !slices.Equal(y, p.y) {
 		own := make([]float64, len(hessian))
@@ -85,7 +87,8 @@ func (t *optimalityTest) judgeConstraints(p *primalDual) (y []float64, complemen
 	variations, allowedChange := make([]float64, t.m), t.allowedChange(p)
 	t.jacobian.addMagnitudes(variations, p.jacobian, t.sizes)
 	y, complementary = slices.Clone(p.y), true
-	t.feasible, t.farFromFeasible = true, false
+	t.feasible, t.farFromFeasible, t.hugeMultipliers = true, false, false
+	huge := hugeMultiplier * size(p.grad)
 	for j, g := range p.c {
 		if j < t.slacks {
 			g -= p.w[t.n+j]
@@ -103,6 +106,9 @@ func (t *optimalityTest) judgeConstraints(p *primalDual) (y []float64, complemen
 			y[j], multiplier, residual = 0, 0, 0
 		} else if j < t.slacks && g < 0 {
 			residual = min(residual, multiplier)
+		}
+		if math.Abs(y[j]) > huge {
+			t.hugeMultipliers, rounding = true, 0
 		}
 		complementary = complementary && math.Abs(y[j])*(math.Abs(g)-rounding) <= allowedChange
 		t.latest.Multipliers, t.latest.Residual = append(t.latest.Multipliers, multiplier), max(t.latest.Residual, residual)

@@ -68,6 +68,16 @@ func Analyze(n int, rows, cols []int) *Factorization {
 	return f
 }
 
+// Work returns the number of multiplications in a factorisation that delays no pivot.
+func (f *Factorization) Work() (multiplications float64) {
+	for _, s := range f.supernodes {
+		for rows := s.below; rows < s.below+s.to-s.from; rows++ {
+			multiplications += float64(rows) * float64(rows+1) / 2
+		}
+	}
+	return multiplications
+}
+
 // Factor factors the matrix with the given values, one for each entry of the pattern, and returns its
 // inertia. Unless it is nil, shift is added to the diagonal, which regularises the matrix.
 func (f *Factorization) Factor(values, shift []float64) (Inertia, error) {

@@ -93,6 +93,9 @@ func TestSingularMatrixAndShift(t *testing.T) {
 	if got, _ := f.Factor(m.values, nil); got != (Inertia{2, 1, 1}) {
 		t.Errorf("inertia %v, want 2, 1 and 1", got)
 	}
+	if work := f.Work(); work != 3+3+1 { // columns of L with two, two and one entries below the diagonal
+		t.Errorf("the work is %v, want 7", work)
+	}
 	b, x := m.times([]float64{1, 2, 3, 4}), make([]float64, 4)
 	if f.Solve(x, b); !floats.EqualApprox(m.times(x), b, 1e-12) {
 		t.Errorf("%v does not solve the consistent system", x)

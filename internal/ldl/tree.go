@@ -9,6 +9,7 @@ const none = -1
 type supernode struct {
 	from, to int // its columns
 	children int // how many supernodes pass their contribution blocks to it
+	below    int // its rows below the diagonal block
 	isRoot   bool
 }
 
@@ -77,7 +78,7 @@ func assemblyTree(neighbours [][]int, order []int) ([]int, []supernode) {
 		}
 		s := &supernodes[len(supernodes)-1]
 		s.to, s.children, s.isRoot = at+1, s.children+children[k], parent[k] == none
-		if !s.isRoot {
+		if s.below = count[k]; !s.isRoot {
 			children[parent[k]]++
 		}
 	}

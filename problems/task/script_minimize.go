@@ -32,7 +32,7 @@ func (t *Script) minimize(ctx context.Context, start []float64, monitor *Monitor
 	if program != nil {
 		best, err = program.Minimize(ctx, start, *settings)
 	}
-	// The interior-point method moves the start off its bounds, to where the functions may not be defined.
+	// The interior-point method refuses a problem that it finds too large, or that is not defined just inside its bounds.
 	if best == nil && t.spec.Settings.Method != interiorPoint {
 		best, err = t.descend(ctx, start, settings)
 	}
@@ -64,13 +64,10 @@ func (t *Script) forInteriorPoint() (*graphfunc.SmoothProgram, error) {
 	if !asked && !program.IsConstrained() {
 		return nil, nil
 	}
-	affordable, err := program.Analyze()
-	if err == nil && (affordable || asked) {
-		if err = program.Differentiate(); err == nil {
-			return program, nil
-		}
-	}
-	if asked {
+	switch err := program.Differentiate(!asked); {
+	case err == nil:
+		return program, nil
+	case asked:
 		return nil, fmt.Errorf("--method %s cannot get the second derivatives that it needs; use lbfgs: %w", method, err)
 	}
 	return nil, nil

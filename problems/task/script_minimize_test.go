@@ -157,3 +157,43 @@ def objective(x):
 		t.Errorf("the optima and their values are %v, want %v", got, want)
 	}
 }
+
+func TestComplementarityConstraint(t *testing.T) {
+	// The feasible set has no interior, and its multipliers are unbounded.
+	s, err := solveText(t, `
+start = [1.0, 1.0]
+lower = 0
+def objective(x):
+    return sum((x - 1) ** 2)
+def constraints(x):
+    return [x[0] * x[1]]
+`, task.Settings{})
+	if err != nil || math.Abs(s.Value-1) > 1e-8 {
+		t.Errorf("got %+v and %v, want the value 1", s, err)
+	}
+}
+
+func TestHeavyFillIsLeftToAFirstOrderMethod(t *testing.T) {
+	if testing.Short() {
+		t.Skip("orders a matrix with 8,000 rows")
+	}
+	// Each variable is coupled to a few far away, so the factors are dense. The terms vanish at the optimum, x = 1.
+	s, err := solveText(t, `
+n = 8000
+p = [(7919 * i * i + 13 * i) % n for i in range(n)]
+q = [(i * i * i + 77 * i) % n for i in range(n)]
+r = [(104729 * i + 5) % n for i in range(n)]
+start = zeros(n)
+def objective(x):
+    return sum((x - 2) ** 2) + 0.01 * sum((x[p] - x[q] + x[r] - x) ** 2)
+def constraints(x):
+    return [mean(x) - 1]
+`, task.Settings{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	const newtonAtMost = 20 // evaluations, on a quadratic with one constraint
+	if math.Abs(s.Value-8000) > 1e-4 || s.Evaluations <= newtonAtMost {
+		t.Errorf("the value is %v after %d evaluations, want 8000 from a first-order method", s.Value, s.Evaluations)
+	}
+}

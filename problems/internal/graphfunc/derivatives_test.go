@@ -119,11 +119,8 @@ func TestSumOfAllVariablesStaysSparse(t *testing.T) {
 		X: x, Equalities: []*graph.Expr{ops.MatMul(graph.Const(signs), x)},
 		Objective: ops.Add(ops.Sum(ops.Square(ops.Sub(x, graph.Const(target)))), ops.Scale(ops.Square(ops.Mean(x)), n)),
 	}.Smooth()
-	if affordable, err := s.Analyze(); !affordable || err != nil || s.plan.passes() > 5 {
+	if err := s.Differentiate(true); err != nil || s.plan.passes() > 5 {
 		t.Fatalf("the derivatives take %d passes, with the error %v", s.plan.passes(), err)
-	}
-	if err := s.Differentiate(); err != nil {
-		t.Fatal(err)
 	}
 	r, err := s.Minimize(t.Context(), make([]float64, n), solvers.Settings{})
 	if err != nil {

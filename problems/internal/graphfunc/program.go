@@ -93,28 +93,53 @@ func (s *SmoothProgram) IsConstrained() bool {
 	return s.hasKinks || elements(s.below)+elements(s.zero) > 0
 }
 
-// Analyze finds the patterns of the derivatives, and gives variables to long sums if that makes them much sparser.
-// It reports whether the derivatives are cheap enough for Newton's steps to beat those of a first-order method.
-func (s *SmoothProgram) Analyze() (affordable bool, err error) {
-	const (
-		fewPasses = 50 // are not worth restating the program for
-		// Tens of Newton steps of this many passes cost as much as a long first-order solve.
-		affordablePasses = 300
-		// A first-order method does not converge on a kink at all.
-		affordableWithKinks = 2000
-	)
+// A budget bounds the cost of a Newton step.
+type budget struct {
+	passes int     // through the graph, for the Jacobian and the Hessian
+	work   float64 // multiplications, to factor the Newton matrix
+}
+
+var (
+	// Tens of steps at this cost take as long as a slow solve by a first-order method.
+	smoothBudget = budget{passes: 300, work: 1e9}
+	// A first-order method does not converge on a kink at all.
+	kinkBudget = budget{passes: 2000, work: 1e10}
+)
+
+// Differentiate compiles the sparse derivatives. It fails if an op has no second derivative. If onlyIfCheap is set,
+// it or Minimize also fails where Newton's steps would cost so much that a first-order method is the better choice.
+func (s *SmoothProgram) Differentiate(onlyIfCheap bool) (err error) {
 	if err := s.planDerivatives(); err != nil {
-		return false, err
+		return err
 	}
-	if p := s.original; s.plan.passes() > fewPasses {
-		if sums := longSums(p.X, p.expressions()); len(sums) > 0 {
-			other := p.restate(sums)
-			if other.hasKinks == s.hasKinks && other.planDerivatives() == nil && 2*other.plan.passes() < s.plan.passes() {
-				*s = *other
-			}
+	s.separateLongSums()
+	allowed := budget{passes: math.MaxInt}
+	if onlyIfCheap && s.hasKinks {
+		allowed = kinkBudget
+	} else if onlyIfCheap {
+		allowed = smoothBudget
+	}
+	if s.plan.passes() > allowed.passes {
+		return fmt.Errorf("the second derivatives take %d passes through the graph", s.plan.passes())
+	}
+	if s.derivatives, err = s.plan.compile(); err == nil {
+		s.derivatives.Auxiliary, s.derivatives.MaxWork = s.z.Size()-s.original.X.Size(), allowed.work
+	}
+	return err
+}
+
+// separateLongSums gives variables to the long sums, if that at least halves the passes.
+func (s *SmoothProgram) separateLongSums() {
+	const fewPasses = 50 // are not worth restating the program for
+	if s.plan.passes() <= fewPasses {
+		return
+	}
+	if sums := longSums(s.original.X, s.original.expressions()); len(sums) > 0 {
+		other := s.original.restate(sums)
+		if other.hasKinks == s.hasKinks && other.planDerivatives() == nil && 2*other.plan.passes() < s.plan.passes() {
+			*s = *other
 		}
 	}
-	return s.plan.passes() <= affordablePasses || s.hasKinks && s.plan.passes() <= affordableWithKinks, nil
 }
 
 func (s *SmoothProgram) planDerivatives() (err error) {
@@ -123,14 +148,6 @@ func (s *SmoothProgram) planDerivatives() (err error) {
 		g = Flatten(all)
 	}
 	s.plan, err = planDerivatives(s.objective, g, s.z)
-	return err
-}
-
-// Differentiate compiles the derivatives, once Analyze has succeeded. It fails if an op has no second derivative.
-func (s *SmoothProgram) Differentiate() (err error) {
-	if s.derivatives, err = s.plan.compile(); err == nil {
-		s.derivatives.Auxiliary = s.z.Size() - s.original.X.Size()
-	}
 	return err
 }
 
