@@ -190,7 +190,8 @@ func (d *descent) verdict(last bool) Status {
 		return Diverged
 	}
 	tolerance := d.tolerance
-	if !last && d.residual <= tolerance && d.moving() {
+	// Before the first step nothing shows whether x has settled.
+	if !last && d.residual <= tolerance && (d.progress.steps == 0 || d.moving()) {
 		tolerance *= tightening
 	}
 	if d.converged = d.stationary(tolerance); d.converged {

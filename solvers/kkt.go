@@ -35,7 +35,7 @@ type kkt struct {
 	violation  float64 // the least violation of the constraints so far, in the same units
 	leastError float64 // the least that largestError has been
 	closest    *Result
-	startSize  float64
+	start      *state
 	progress   stallDetector
 	stuck      bool
 	work       []float64
@@ -53,7 +53,7 @@ func newKKT(d *driver, game Game, x []float64) (*kkt, error) {
 	k := &kkt{
 		driver: d, game: game, n: n, m: m, set: shapeOf(game.Set), joint: shapeOf(game.Set), rng: newRand(d.Seed),
 		at: newState(n, m), trial: newState(n, m), weights: make([]float64, n+m), work: make([]float64, n+m),
-		violation: math.Inf(1), leastError: math.Inf(1), startSize: size(x),
+		violation: math.Inf(1), leastError: math.Inf(1),
 		scaling: newScaling(shapeOf(game.Set), x), variations: make([]float64, m),
 	}
 	if m > 0 {
@@ -63,6 +63,7 @@ func newKKT(d *driver, game Game, x []float64) (*kkt, error) {
 	if err := k.evaluate(k.at); err != nil && k.perturb() != nil {
 		return nil, startError(err)
 	}
+	k.start = &state{w: slices.Clone(k.x()), t: slices.Clone(k.at.t[:n])}
 	return k, nil
 }
 
@@ -245,16 +246,29 @@ func (k *kkt) current() Progress { return Progress{X: k.x(), Residual: k.residua
 
 func (k *kkt) verdict(bool) Status {
 	const clearViolation = 1e-6 // relative to x; a search may stall nearer than this to a feasible point
-	switch {
-	case k.solved():
+	switch solved := k.solved(); {
+	case solved && !k.outranResidual():
 		k.keep()
 		return Converged
-	case size(k.x()) > farAway*k.startSize:
+	case solved || size(k.x()) > farAway*size(k.start.w):
 		return Diverged
 	case k.stuck && k.violation > clearViolation && k.multipliersDiverged():
 		return Infeasible
 	}
 	return running
+}
+
+// outranResidual reports whether some variable has grown so far that the residual with which it began is
+// now lost in rounding. A game with no equilibrium passes for solved at such a point.
+func (k *kkt) outranResidual() bool {
+	const growth = 1e12
+	for i, x := range k.x() {
+		began := k.start.t[i]
+		if math.Abs(x) > growth*max(1, math.Abs(k.start.w[i])) && began != 0 && k.scaling.atRoundoff(i, began) {
+			return true
+		}
+	}
+	return false
 }
 
 // multipliersDiverged reports whether some λ_j·‖∇g_j‖ is far larger than F. At a solution the two

@@ -118,6 +118,7 @@ func (q *quasiNewton) updateHistory() {
 		return
 	}
 	restrict(p)
+	// The face's curvature over t is the multiplier times the constraint's, so y becomes the Lagrangian's.
 	face.addCurvature(p.y, 1/q.line.t, p.s)
 	if !p.measure() {
 		q.spare = p

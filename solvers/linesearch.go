@@ -64,7 +64,7 @@ func (l *lineSearch) findFace(p *Point, t float64) {
 	l.face.locate(l.set, l.work, l.target)
 	copy(l.reduced, p.Grad)
 	l.face.restrict(l.reduced)
-	l.face.addCurvature(l.reduced, 1, l.reduced)
+	l.face.addCurvature(l.reduced, 1, l.reduced) // the face's gradient as seen from x, where the face is curved
 }
 
 // An outcome is the judgement of a trial point.
@@ -124,6 +124,7 @@ func (l *lineSearch) search(p *Point, d []float64) (float64, error) {
 		}
 	}
 	// No point met both conditions, so settle for the longest that met the first.
+	// Once the step is bracketed, that must be a real decrease, since a short step may have been judged by its slope.
 	improved, bracketed := l.kept.Value < p.Value, isFinite(long)
 	if short > 0 && (improved || !bracketed) {
 		p.copyFrom(l.kept)
@@ -210,6 +211,7 @@ func (l *lineSearch) derivatives(p *Point) (slope, curvature float64) {
 	if slope = floats.Dot(p.Grad, l.s); math.Abs(slope) < margin*rounding {
 		slope = floats.Dot(l.reduced, l.s)
 	} else if slope < 0 {
+		// This turns the slope of the chord into that of the arc at its start, and changes it by at most itself.
 		faceCurvature = min(faceCurvature, -2*slope)
 		slope -= faceCurvature / 2
 	}

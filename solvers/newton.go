@@ -126,7 +126,7 @@ func (s *newton) step() error {
 // runningAway reports whether gradient play has carried the iterate far off, and would carry it further.
 func (s *newton) runningAway() bool {
 	const far = 1e6 // times the size of the start: well short of divergence, so that there is time to turn back
-	return size(s.x()) > far*s.startSize && !s.stable(0)
+	return size(s.x()) > far*size(s.start.w) && !s.stable(0)
 }
 
 // dampedStep raises the damping until a step can be trusted, and takes it.
