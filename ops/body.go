@@ -54,7 +54,7 @@ func (b body) pullBack(at, cotangents []*graph.Expr, wanted []bool) []*graph.Exp
 	var ys, gs, wrt []*graph.Expr
 	for k, g := range cotangents {
 		if g != nil {
-			ys, gs = append(ys, b.outputs[k]), append(gs, g)
+			ys, gs = append(ys, b.outputs[k]), append(gs, markOuterCotangent(g, b.outputs[k]))
 		}
 	}
 	for i, x := range b.inputs {

@@ -36,13 +36,19 @@ var ErrTooManySequences = hmm.ErrTooMany
 
 // OperatorProduct returns the log-likelihood of each sequence, with shape (sequences), or
 // (types, sequences) where the model has types. The sequences have shape (sequences, length), and hold
-// symbols from 0, with −1 to pad the end of a shorter one. An impossible sequence gets −∞.
+// symbols from 0, with −1 or NaN to pad the end of a shorter one. Before a sequence's last symbol,
+// either is a missing symbol: the chain moves on, and emits with a factor of 1. An impossible
+// sequence gets −∞.
 //
-// Products are rescaled, so that no length underflows. There is no second derivative; Scan has one.
+// Products are rescaled, so that no length underflows. Derivatives past the first come from the
+// forward recursion as a Scan, which is slower. They are an error at a sequence that is impossible
+// only because a varying probability is zero, and at one that needs a state whose probability has
+// fallen out of the range of float64.
 //
 // A probability of exactly zero gets its one-sided slope. That holds through an impossible sequence
 // too, for any function of the result that has a finite slope there, such as Exp or a mixture by
-// LogSumExp. Where the slope is infinite, the gradient is not finite.
+// LogSumExp. Where the slope is infinite, the gradient is not finite. Nor is it where the −∞ of such
+// a sequence leaves the step of a loop.
 func OperatorProduct(m HMM, sequences *graph.Expr) *graph.Expr {
 	if bad := failed(m.Transitions, m.Emissions, m.Initial, sequences); bad != nil {
 		return bad
@@ -78,7 +84,7 @@ func ExactOperatorProduct(m HMM, length int) *graph.Expr {
 	if err != nil {
 		return graph.Errorf("ExactOperatorProduct: %w", err)
 	}
-	p.count = language.Len()
+	p.count, p.language, p.length = language.Len(), language, length
 	p.newScorer = func() (scorer, error) {
 		e, err := language.NewExact()
 		return exactScorer{e}, err

@@ -16,6 +16,10 @@ type product struct {
 	count     int
 	newScorer func() (scorer, error)
 
+	// An exact product takes no sequences, and scores those of a language.
+	language *hmm.Language
+	length   int
+
 	slopesAtZero bool      // whether the gradient looks for slopes through impossible sequences
 	pinned       [3][]bool // for each parameter, the result of pinnedZeros
 }
@@ -178,10 +182,4 @@ func (p *product) clearPinned(grads, params [][]float64) {
 			}
 		}
 	}
-}
-
-func (b productBackward) VJP(_, _ *graph.Expr, _ []*graph.Expr, wanted []bool) []*graph.Expr {
-	return cotangents(wanted, func(int) *graph.Expr {
-		return graph.Errorf("%s has no second derivative: write the recursion with Scan", b.forward.name)
-	})
 }

@@ -16,8 +16,8 @@ import (
 // cotangentFunction returns the cotangent g of a result as a function of that result, and the
 // further values that it uses. It returns nil if g is known not to depend on the result.
 func cotangentFunction(g, result *graph.Expr) (*body, []*graph.Expr) {
-	// What stands behind StopGradient keeps its value when the result moves.
-	var held []*graph.Expr
+	moved := []*graph.Expr{graph.Var("log-likelihoods", result.Shape()...)}
+	from, to := []*graph.Expr{result}, slices.Clone(moved)
 	depends := map[*graph.Expr]bool{result: true}
 	var visit func(e *graph.Expr) bool
 	visit = func(e *graph.Expr) bool {
@@ -26,27 +26,61 @@ func cotangentFunction(g, result *graph.Expr) (*body, []*graph.Expr) {
 		}
 		depends[e] = false
 		if op, ok := e.Op().(elementwise); ok && op.name == "StopGradient" {
-			held = append(held, e)
+			from, to = append(from, e), append(to, e) // it keeps its value when the result moves
 			return false
+		}
+		if _, ok := e.Op().(outerCotangent); ok {
+			from, to = append(from, e), append(to, unknownAtInfinity(e.Args()[0], e.Args()[1]))
+			depends[e] = true
+			return true
 		}
 		for _, a := range e.Args() {
 			depends[e] = visit(a) || depends[e]
 		}
 		return depends[e]
 	}
-	moved := []*graph.Expr{graph.Var("log-likelihoods", result.Shape()...)}
 	if !visit(g) {
 		if !usesOtherVariables(g, result) {
 			return nil, nil
 		}
-		// The cotangent comes from outside, as in the body of a loop, and how it would move is not
-		// known. NaN then makes an error of what would be a slope of zero.
+		// The cotangent is a variable of the caller's, and how it would move is not known. NaN then
+		// makes an error of what would be a slope of zero.
 		known := cmp.Or(knownElements{}.of(g), Broadcast(graph.Scalar(math.NaN()), g.Shape()...))
 		return &body{inputs: moved, outputs: []*graph.Expr{known}}, nil
 	}
-	outputs := graph.Substitute([]*graph.Expr{g}, append([]*graph.Expr{result}, held...), slices.Concat(moved, held))
-	f, captured := closeOver(moved, outputs)
+	f, captured := closeOver(moved, graph.Substitute([]*graph.Expr{g}, from, to))
 	return &f, captured
+}
+
+// outerCotangent takes the cotangent of a result y of a loop's step, and y, and hands the cotangent
+// on. It marks for cotangentFunction a value that depends on y through what follows the step.
+type outerCotangent struct{}
+
+// markOuterCotangent marks the cotangent g of a step's result y, if y comes from an operator product.
+func markOuterCotangent(g, y *graph.Expr) *graph.Expr {
+	needsMark := func(e *graph.Expr) bool {
+		p, ok := e.Op().(*product)
+		return ok && p.slopesAtZero
+	}
+	if !slices.ContainsFunc(varyingBelow([]*graph.Expr{y}, nil), needsMark) {
+		return g
+	}
+	return graph.Apply(outerCotangent{}, g, y)
+}
+
+func (outerCotangent) String() string                                { return "the cotangent of a loop's step" }
+func (outerCotangent) Form() fuse.Form                               { return fuse.Form{Kind: fuse.Reshape} }
+func (outerCotangent) Shape(args []graph.Shape) (graph.Shape, error) { return args[0], nil }
+func (c outerCotangent) Kernel(args []graph.Shape) graph.Kernel      { return plain(c, args) }
+
+func (outerCotangent) VJP(g, _ *graph.Expr, args []*graph.Expr, _ []bool) []*graph.Expr {
+	return []*graph.Expr{g, zerosLike(args[1])}
+}
+
+// unknownAtInfinity returns the cotangent g of y, with NaN where y is infinite and g is zero. Such a
+// zero, as from exp(y), would grow if y became finite, at a rate that the step cannot see.
+func unknownAtInfinity(g, y *graph.Expr) *graph.Expr {
+	return Where(isFinite(y), g, Where(g, g, graph.Scalar(math.NaN())))
 }
 
 // usesOtherVariables reports whether e depends on a variable that base does not.

@@ -40,6 +40,11 @@ func (c *composer) positions(count, length int) []int {
 	return at
 }
 
+// sample returns a vector of elements of x.
+func (c *composer) sample(x *graph.Expr, count int) *graph.Expr {
+	return ops.Gather(ops.Reshape(x, -1), 0, c.positions(count, x.Size()))
+}
+
 func (c *composer) grow() *graph.Expr {
 	x := c.pool[len(c.pool)-1-c.rng.IntN(min(3, len(c.pool)))]
 	if len(x.Shape()) == 0 {
@@ -106,6 +111,18 @@ func (c *composer) grow() *graph.Expr {
 			}, ops.Mean(x, 0), x)
 			return ops.Add(last, ys)
 		},
+		func() *graph.Expr {
+			v := c.sample(squashed, 26)
+			return ops.MDP{
+				Transitions: ops.Softmax(ops.Reshape(ops.Slice(v, 0, 0, 18), 3, 2, 3), 2), Rewards: ops.Reshape(ops.Slice(v, 0, 18, 24), 3, 2),
+				Discount: ops.Sigmoid(ops.Index(v, 0, 24)), Temperature: ops.Softplus(ops.Index(v, 0, 25)), Terminal: c.positions(c.rng.IntN(2), 3),
+			}.SoftBellman()
+		},
+		func() *graph.Expr { return ops.Stationary(ops.Softmax(ops.Reshape(c.sample(squashed, 16), 4, 4), 1)) },
+		func() *graph.Expr {
+			return ops.OperatorProduct(twoTypes(c.sample(squashed, 27)), graph.Const([]float64{0, -1, 1, 1, 0, -1}, 2, 3))
+		},
+		func() *graph.Expr { return ops.ExactOperatorProduct(twoTypes(c.sample(squashed, 27)), 2) },
 		// These have kinks.
 		func() *graph.Expr { return ops.Abs(x) },
 		func() *graph.Expr { return ops.Maximum(x, c.partner(x)) },

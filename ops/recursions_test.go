@@ -4,7 +4,6 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/gradus-go/gradus/graph"
@@ -165,9 +164,6 @@ func TestOperatorProductsMatchTheirUnrolling(t *testing.T) {
 	}
 	same(ops.ExactOperatorProduct(m, 3), ops.Stack(1, all...))
 
-	if err := ops.Hessian(ops.Sum(batch), x).Err(); err == nil || !strings.Contains(err.Error(), "no second derivative") {
-		t.Errorf("the Hessian gave %v", err)
-	}
 	if err := ops.ExactOperatorProduct(m, 60).Err(); !errors.Is(err, ops.ErrTooManySequences) {
 		t.Errorf("2⁶⁰ sequences gave %v", err)
 	}

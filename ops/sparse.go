@@ -141,3 +141,14 @@ func sparseProduct(dst []float64, a kernel.CSR, x []float64, width int) {
 func (m sparseMul) VJP(g, _ *graph.Expr, _ []*graph.Expr, _ []bool) []*graph.Expr {
 	return []*graph.Expr{SparseMul(m.a.transposed(), g)}
 }
+
+// coordinates returns the row and the column of each entry.
+func coordinates(m kernel.CSR) (rows, cols []int) {
+	rows, cols = make([]int, len(m.Index)), make([]int, len(m.Index))
+	for i := range m.Rows {
+		for k := m.Start[i]; k < m.Start[i+1]; k++ {
+			rows[k], cols[k] = i, int(m.Index[k])
+		}
+	}
+	return rows, cols
+}

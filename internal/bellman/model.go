@@ -33,6 +33,9 @@ type Model struct {
 	order []int32
 	p     kernel.CSR
 
+	// source is nil unless the probabilities vary. Entry k of p is then the caller's source[k].
+	source []int32
+
 	// chain is the pattern of ΠP, the moves that some policy can make.
 	// Entry k of p adds to entry slot[k] of chain.
 	chain             kernel.CSR

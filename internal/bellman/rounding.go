@@ -24,22 +24,40 @@ func RoundingIsHarmless(boundOnQ, discount, temperature float64) bool {
 }
 
 // WarnOfRounding logs a warning if float64 cannot give the gradient accurately.
-// It takes the solution q and the result of Adjoint. A Solver warns again only
-// when the error has grown to another power of ten.
+// It follows Adjoint, and takes the solution q and the result of that. A Solver
+// warns again only when the error has grown to another power of ten.
 func (s *Solver) WarnOfRounding(q, adjoint []float64, temperature float64) {
-	ofPolicy, ofSolve := s.policyError(q, adjoint, temperature), roundoff/(1-s.discount)
+	ofPolicy, ofSolve := s.policyError(q, adjoint, temperature), roundoff*s.horizon()
 	estimate := max(ofPolicy, ofSolve)
 	if !(estimate > max(harmlessError, s.warned)) {
 		return
 	}
 	s.warned = math.Pow(10, math.Ceil(math.Log10(estimate)))
 	advice := "the discount is too near 1 for float64; lower it"
+	if s.discount == 1 {
+		advice = "the process takes too many steps to end for float64; lower the discount"
+	}
 	if ofPolicy > ofSolve {
 		advice = "the policy comes from differences of action values that are huge beside the temperature; " +
 			"subtract a constant from all rewards, lower the discount or raise the temperature"
 	}
 	slog.Warn(fmt.Sprintf("rounding in the soft Bellman equation may put the gradient off by up to %.3g%%: %s",
 		100*min(1, s.warned), advice))
+}
+
+// horizon bounds ‖(I − γΠP)⁻¹‖∞, by which a solve magnifies rounding. With no
+// discount it is the longest expected time to the end under s.policy.
+func (s *Solver) horizon() float64 {
+	if s.discount < 1 {
+		return 1 / (1 - s.discount)
+	}
+	const roughly = 0.01 // a residual that leaves each time within 1%
+	s.prepare(&s.forward)
+	kernel.Map(kernel.Copy, s.linear.b, []float64{1}, nil, nil)
+	if _, ok := s.linear.solve(roughly, roughly); !ok {
+		return math.Inf(1)
+	}
+	return kernel.MaxAbs(s.linear.x)
 }
 
 // policyError estimates the relative error of the policy softmax(Q/τ), which is

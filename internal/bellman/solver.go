@@ -56,7 +56,8 @@ type Solver struct {
 	warned float64 // the largest error that WarnOfRounding has reported
 }
 
-// NewSolver returns a solver for a discount γ in [0, 1).
+// NewSolver returns a solver for a discount γ in [0, 1), or of 1 if every
+// policy ends.
 func (m *Model) NewSolver(discount float64) *Solver {
 	pairs := m.states * m.actions
 	return &Solver{

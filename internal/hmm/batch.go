@@ -19,6 +19,9 @@ type Batch struct {
 	saved   Params   // a copy of the varying parameters, made only if Backward may need the wideScorer
 	workers []*wideScorer
 
+	// extended takes over the calls whose sequences have missing symbols. It is made at the first.
+	extended *extendedBatch
+
 	// These belong to the latest call.
 	params, grad               Params
 	cotangent, engineCotangent []float64 // engineCotangent is zero where mayUnderflow is set
@@ -85,7 +88,8 @@ func describe(count, length int) string {
 }
 
 // Forward sets logLik, laid out [type][count], to the log-likelihoods of sequences, laid out
-// [count][length]. Symbols are whole numbers from 0, and −1 pads the end of a shorter sequence.
+// [count][length]. Symbols are whole numbers from 0, and −1 or NaN pads the end of a shorter sequence.
+// Before the last symbol either is a missing symbol, which every state emits with probability 1.
 // An impossible sequence scores −Inf. The fields of p that are fixed are not read.
 func (b *Batch) Forward(logLik []float64, p Params, sequences []float64) error {
 	p = b.model.resolve(p)
@@ -97,6 +101,9 @@ func (b *Batch) Forward(logLik []float64, p Params, sequences []float64) error {
 	}
 	if err := b.corpus.read(sequences); err != nil {
 		return err
+	}
+	if b.hasMissing() {
+		return b.forwardExtended(logLik, p)
 	}
 	b.params, b.workers = p, forWorkers(b.workers)
 	kernel.Parallel(b.model.Types, b.boundsTask)
@@ -161,6 +168,10 @@ func (b *Batch) rescore(worker, i int) {
 // impossible sequence, for which see AddBoundarySlopes; any other makes the whole gradient of that
 // type NaN.
 func (b *Batch) Backward(grad, _ Params, _, cotangent []float64) {
+	if b.hasMissing() {
+		b.extended.backward(grad, cotangent)
+		return
+	}
 	b.grad, b.cotangent, b.workers = grad, cotangent, forWorkers(b.workers)
 	b.backwardByEngine()
 	if b.markOverflows() {

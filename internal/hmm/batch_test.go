@@ -179,7 +179,7 @@ func TestNonFiniteParametersLeaveNoTrace(t *testing.T) {
 func TestBadSymbolsAreNamed(t *testing.T) {
 	p := coin()
 	b := must(NewBatch(p.Structure, 2, 3))
-	for _, tail := range [][]float64{{0, 3}, {0, 0.5}, {0, -2}, {0, math.NaN()}, {0, math.Inf(1)}, {0, 1 << 32}, {-1, 0}} {
+	for _, tail := range [][]float64{{0, 3}, {0, 0.5}, {0, -2}, {0, math.Inf(1)}, {0, 1 << 32}, {-1, 3}, {math.NaN(), -2}} {
 		err := b.Forward(make([]float64, 2), p.params, append([]float64{0, 1, -1, 1}, tail...))
 		if err == nil || !strings.Contains(err.Error(), "sequence 1 ") || !strings.Contains(err.Error(), "position 2") {
 			t.Errorf("%v: got error %v", tail, err)

@@ -45,6 +45,9 @@ type Boundary struct {
 // impossible sequences whose cotangent is zero. A slope that is infinite is
 // added as ±Inf, and one that first derivatives do not determine as NaN.
 func (b *Batch) AddBoundarySlopes(grad, p Params, cotangent []float64, boundary Boundary) error {
+	if b.hasMissing() {
+		return b.extended.addBoundarySlopes(grad, p, cotangent, boundary)
+	}
 	if kernel.Finite(b.scores.logLik) {
 		return nil
 	}

@@ -23,7 +23,7 @@
 // Beliefs are rescaled by powers of two, so no length underflows. One scale for a whole belief may
 // still not do, as when a state falls to 10⁻³⁰⁰ of the others and then proves right. underflow.go
 // detects such sequences, and widescorer.go scores them again with an exponent for every state.
-// boundary.go has the one-sided slopes at a likelihood of zero.
+// boundary.go has the one-sided slopes at a likelihood of zero, and missing.go the missing symbols.
 //
 // Work is cut into pieces by the size of the problem alone, and partial sums are added in order,
 // so results have the same bits at any thread count. A Batch or Exact serves one call at a time.

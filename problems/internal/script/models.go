@@ -1,7 +1,6 @@
 package script
 
 import (
-	"math"
 	"math/bits"
 	"slices"
 
@@ -10,35 +9,7 @@ import (
 )
 
 func init() {
-	define("soft_bellman", "transitions rewards discount temperature", numbers, softBellman)
 	define("operator_product", "transitions emissions initial sequences", numbers, operatorProduct)
-}
-
-func softBellman(c *call) *graph.Expr {
-	p, rewards := c.known(0), c.expr(1)
-	if len(p.shape) != 3 || p.shape[1] != p.shape[2] {
-		return c.fail("the transitions have shape %v, want [action][state][next state]", p.shape)
-	}
-	actions, states := p.shape[0], p.shape[1]
-	if slices.Equal(rewards.Shape(), graph.Shape{states}) {
-		rewards = ops.Broadcast(ops.Stack(1, rewards), states, actions)
-	}
-	if rewards.Err() == nil && !slices.Equal(rewards.Shape(), graph.Shape{states, actions}) {
-		return c.fail("transitions of shape %v, as [action][state][next state], need rewards of shape (%d, %d) or (%[2]d), not %[4]v",
-			p.shape, states, actions, rewards.Shape())
-	}
-	var entries []ops.Entry
-	for k, v := range p.data {
-		if action, state := k/states/states, k/states%states; v != 0 {
-			entries = append(entries, ops.Entry{Row: state*actions + action, Col: k % states, Value: v})
-		}
-	}
-	transitions, err := ops.NewSparse(states*actions, states, entries)
-	if err != nil {
-		return c.fail("%w", err)
-	}
-	c.check(c.spend(float64(len(entries))))
-	return ops.SoftBellman(transitions, rewards, c.number(2, math.NaN()), c.number(3, math.NaN()))
 }
 
 // operatorProduct drops the axis of sequences if it is given only one.

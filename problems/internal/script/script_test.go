@@ -160,7 +160,6 @@ var mistakes = map[string]string{
 	"scan(lambda c, v: (x, v), 0, x)": "carry of shape", "scan(lambda c, v: (c[1], c[0]), (0, x), x)": "carry of shapes",
 	"scan(lambda c, k: c + x[k], 0, [3])":         "not a whole number from 0 to 2",
 	"soft_bellman([[[1]]], x, 0.9, 1)":            "[action][state][next state]",
-	"soft_bellman([[[x[0]]]], [1], 0.9, 1)":       "must be fixed",
 	"soft_bellman([[[1.8]]], x[:1], 0.9, 1)":      "sum to 1.8",
 	"operator_product([[1]], [x], [1], [[0, 3]])": "3",
 	"load('../a.csv')":                            "script's folder",
