@@ -19,14 +19,18 @@ var (
 	nonObservationNames = []string{"t", "time", "timestamp", "step", "type", "label", "length"}
 )
 
+// missing is the symbol of an observation that was not made.
+const missing = -1
+
 // Sequence is one logged run of observations.
 type Sequence struct {
-	Symbols []int
-	Line    int // in a text file; the row, counted from 1, in a NumPy file
+	Symbols []int // −1 where an observation is missing
+	Line    int   // in a text file; the row, counted from 1, in a NumPy file
 }
 
 // ReadSequences returns the sequences in a file, one a row, of any lengths.
-// A short row may be padded with empty cells, NaN, NA or −1.
+// A short row may be padded with empty cells, NaN, NA or −1. Before the last
+// symbol of a row, NaN, NA and −1 are missing observations.
 //
 // Cells are numbers below symbols or, if names is not nil, the symbols' names,
 // with 0 standing for the first unless it is a name itself. Where names are
@@ -71,7 +75,9 @@ func binarySequences(data []byte, file, array string, symbols int) ([]Sequence, 
 		}
 		s := Sequence{make([]int, len(row)), len(sequences) + 1}
 		for i, v := range row {
-			if s.Symbols[i], err = index(v, "symbol", symbols); err != nil {
+			if isPadding(v) && i < len(row)-1 {
+				s.Symbols[i] = missing
+			} else if s.Symbols[i], err = index(v, "symbol", symbols); err != nil {
 				return nil, fmt.Errorf("sequence %d: %w", s.Line, err)
 			}
 		}
@@ -223,7 +229,11 @@ func parseSequence(cells []string, symbol func(string) (int, error)) ([]int, err
 	symbols := make([]int, len(cells))
 	for i, cell := range cells {
 		if cell == "" {
-			return nil, fmt.Errorf("observation %d is empty; write 0 where nothing was seen", i+1)
+			return nil, fmt.Errorf("observation %d is empty; write 0 where nothing was seen, or -1 where the observation is missing", i+1)
+		}
+		if isPaddingCell(cell) {
+			symbols[i] = missing
+			continue
 		}
 		var err error
 		if symbols[i], err = symbol(cell); err != nil {

@@ -25,7 +25,7 @@ func (e *ImpossibleError) Error() string {
 const batchSymbols = 1 << 20
 
 // Infer returns P(type | y) under the payments x for each sequence y. The sequences may have any
-// lengths, and an empty one gives the prior.
+// lengths, and an empty one gives the prior. A symbol of −1 is an observation that is missing.
 func (p *Problem) Infer(x []float64, sequences [][]int) ([][]float64, error) {
 	r, err := p.responseAt(x)
 	if err != nil || len(sequences) == 0 {
@@ -33,7 +33,7 @@ func (p *Problem) Infer(x []float64, sequences [][]int) ([][]float64, error) {
 	}
 	longest := 0
 	for k, y := range sequences {
-		if t := slices.IndexFunc(y, func(symbol int) bool { return symbol < 0 || symbol >= r.symbols }); t >= 0 {
+		if t := slices.IndexFunc(y, func(symbol int) bool { return symbol < -1 || symbol >= r.symbols }); t >= 0 {
 			return nil, fmt.Errorf("sequence %d has the symbol %d, but symbols run from 0 to %d", k+1, y[t], r.symbols-1)
 		}
 		longest = max(longest, len(y))

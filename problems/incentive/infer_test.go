@@ -37,3 +37,23 @@ func TestInferManyShortSequencesAndOneLong(t *testing.T) {
 		}
 	}
 }
+
+// The posterior after a gap is a mixture of those after each symbol that could fill it.
+func TestInferSumsOverAMissingObservation(t *testing.T) {
+	s, err := scenario.Load("three-types")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, _, symbols := s.Incentive.Followers[0].Dims(); symbols != 2 {
+		t.Fatalf("there are %d symbols", symbols)
+	}
+	p, err := s.Incentive.Infer([]float64{0.3, 0.2, 0.2, 0.1}, [][]int{{0, 1, -1, 1}, {0, 1, 0, 1}, {0, 1, 1, 1}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	share := (p[0][0] - p[2][0]) / (p[1][0] - p[2][0])
+	mixture := floats.AddScaledTo(make([]float64, 3), floats.ScaleTo(make([]float64, 3), share, p[1]), 1-share, p[2])
+	if !(share > 0 && share < 1) || !floats.EqualApprox(p[0], mixture, 1e-12) {
+		t.Errorf("%v is no mixture of %v and %v", p[0], p[1], p[2])
+	}
+}
