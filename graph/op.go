@@ -27,6 +27,20 @@ type Op interface {
 	VJP(g, result *Expr, args []*Expr, wanted []bool) []*Expr
 }
 
+// A StatefulOp is an Op whose kernel keeps state that is not a tensor, such as another library's
+// factorisation, for the kernels that take its result as an argument. Its VJP applies a second
+// StatefulOp to the result, and that one reads the state.
+type StatefulOp interface {
+	Op
+
+	// StatefulKernel is called in place of Kernel. It returns a kernel and its state, most often a
+	// pointer to what the kernel fills in at each run. Those who receive a state must not change it.
+	//
+	// It is given the state of each argument's kernel. That is nil for an argument that has none, and for
+	// one that was computed elsewhere, such as outside a loop: the kernel must then do the work again.
+	StatefulKernel(args []Shape, states []any) (k Kernel, state any)
+}
+
 // Kernel writes every element of dst. It neither changes args nor keeps them.
 type Kernel = func(dst []float64, args [][]float64) error
 
@@ -82,6 +96,8 @@ func (e *Expr) kernel(states []any) (k Kernel, state any) {
 		switch op := e.op.(type) {
 		case fuse.Sharer:
 			inner, state = op.SharedKernel(states)
+		case StatefulOp:
+			inner, state = op.StatefulKernel(shapesOf(e.args), states)
 		case looper:
 			inner = op.LoopKernel(planBody)
 		default:

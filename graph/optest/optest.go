@@ -13,7 +13,8 @@ import (
 
 // TestVJP marks the test as failed unless op's VJP passes a check against finite differences of its
 // kernel, and the kernel writes all of its result and leaves its arguments alone. The arguments are
-// constants that give the point; choose one where op is smooth.
+// constants that give the point; choose one where op is smooth. The VJP of a [graph.StatefulOp] is
+// checked both with the state of its kernel and without.
 func TestVJP(t gradcheck.TB, op graph.Op, args ...*graph.Expr) {
 	t.Helper()
 	if err := check(op, args); err != nil {
@@ -21,7 +22,31 @@ func TestVJP(t gradcheck.TB, op graph.Op, args ...*graph.Expr) {
 	}
 }
 
+// TestMultiVJP is TestVJP for an op with several results. It checks them all together.
+func TestMultiVJP(t gradcheck.TB, op graph.MultiOp, args ...*graph.Expr) {
+	t.Helper()
+	first := graph.ApplyMulti(op, args...)[0]
+	if err := first.Err(); err != nil {
+		t.Errorf("%v: %v", op, err)
+		return
+	}
+	TestVJP(t, first.Args()[0].Op(), args...) // each result is a part of one op's vector
+}
+
 func check(op graph.Op, args []*graph.Expr) error {
+	err := checkAtPoint(op, args)
+	if _, stateful := op.(graph.StatefulOp); stateful && err == nil {
+		if err := checkAtPoint(stateless{op}, args); err != nil {
+			return fmt.Errorf("without its state: %w", err)
+		}
+	}
+	return err
+}
+
+// stateless hides an op's StatefulKernel.
+type stateless struct{ graph.Op }
+
+func checkAtPoint(op graph.Op, args []*graph.Expr) error {
 	if err := graph.Apply(op, args...).Err(); err != nil {
 		return err
 	}
