@@ -43,7 +43,7 @@ var ErrTooManySequences = hmm.ErrTooMany
 // Products are rescaled, so that no length underflows. Derivatives past the first come from the
 // forward recursion as a Scan, which is slower. They are an error at a sequence that is impossible
 // only because a varying probability is zero, and at one that needs a state whose probability has
-// fallen out of the range of float64.
+// fallen below about 1e-250 of the others'.
 //
 // A probability of exactly zero gets its one-sided slope. That holds through an impossible sequence
 // too, for any function of the result that has a finite slope there, such as Exp or a mixture by

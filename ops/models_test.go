@@ -293,12 +293,53 @@ func TestSlopeAtZeroThroughALoopThatMixes(t *testing.T) {
 		return last
 	}
 	near(t, "log(1 + 2x)", slopeAt(t, total(0, ops.Concat(0, x, x)), x, 0), []float64{2}, 1e-12)
+	power := func(exponent float64) *graph.Expr {
+		last, _ := ops.Scan(func(total, p *graph.Expr) (_, _ *graph.Expr) {
+			return ops.Add(total, ops.Exp(ops.Scale(coinLogLikelihood(p, 1), exponent))), nil
+		}, graph.Zeros(1), ops.Reshape(x, 1, 1))
+		return last
+	}
+	near(t, "x²", slopeAt(t, ops.Square(power(1)), x, 0), []float64{0}, 0)
 	for name, y := range map[string]*graph.Expr{
+		"2(√x)²":       ops.Scale(ops.Square(power(0.5)), 2),
 		"2x":           ops.Exp(total(-inf, ops.Concat(0, x, x))),
 		"log(x + 0.5)": total(-inf, ops.Concat(0, x, graph.Const([]float64{0.5}))),
 	} {
 		if got := slopeAt(t, y, x, 0)[0]; got != 2 && !math.IsNaN(got) {
 			t.Errorf("%s: slope %v, want 2 or NaN", name, got)
 		}
+	}
+}
+
+func TestModelsInsideALoop(t *testing.T) {
+	x := graph.Var("x", 2, 27)
+	step := func(total, row *graph.Expr) (_, _ *graph.Expr) {
+		m := twoTypes(ops.Add(row, ops.Sin(total)))
+		m.Initial = ops.Stationary(ops.Index(m.Transitions, 0, 0))
+		q := ops.MDP{
+			Transitions: ops.Transpose(m.Transitions, 1, 0, 2), Rewards: m.Emissions, Discount: ops.Sigmoid(total), Temperature: scalar(1),
+		}.SoftBellman()
+		m.Emissions = ops.Softmax(q, 1)
+		return ops.LogSumExp(ops.Add(total, ops.OperatorProduct(m, graph.Const([]float64{0, -1, 1}, 1, 3)))), nil
+	}
+	last, _ := ops.Scan(step, scalar(0), x)
+	checkDerivatives(t, seeded(1), last, x, normals(seeded(2), x.Size()), 2)
+}
+
+// The model of TestLeftToRightModelAtAnyLength stays k times with probability ∝ 18⁻ᵏ. With s the
+// difference of its logits, its log-likelihood is log(1 − σ(s)) − log(1 − σ(s)/9) and a constant.
+func TestLeftToRightCurvature(t *testing.T) {
+	x := graph.Var("x", 1)
+	stay := ops.Sigmoid(x)
+	leave := ops.Sub(scalar(1), stay)
+	model := ops.HMM{
+		Transitions: ops.Stack(0, ops.Concat(0, stay, leave), graph.Const([]float64{0, 1})),
+		Emissions:   graph.Const([]float64{0.9, 0.1, 0.1, 0.9}, 2, 2), Initial: graph.Const([]float64{1, 0}),
+	}
+	want := ops.Sum(ops.Log(ops.Div(leave, ops.Sub(scalar(1), ops.Scale(stay, 1.0/9)))))
+	for _, n := range []int{100, 1000} {
+		sequence := graph.Const(append(slices.Repeat([]float64{1}, n), make([]float64, n)...), 1, 2*n)
+		got := run(t, x, []float64{0}, ops.Hessian(ops.Sum(ops.OperatorProduct(model, sequence)), x), ops.Hessian(want, x))
+		near(t, fmt.Sprint("the curvature at length ", 2*n), got[0], got[1], 1e-10)
 	}
 }

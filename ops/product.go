@@ -144,7 +144,10 @@ func (b productBackward) SharedKernel(states []any) (graph.Kernel, any) {
 		scores = make([]float64, b.forward.Types*b.forward.count)
 	}
 	layout, grads := b.packing(), make([][]float64, 3)
-	cotangentAt := evaluator(b.cotangent)
+	var addSlopes boundarySlopes
+	if b.cotangent != nil {
+		addSlopes = b.newBoundarySlopes()
+	}
 	return func(dst []float64, args [][]float64) (err error) {
 		if !shared {
 			if err := s.forward(scores, args[2:]); err != nil {
@@ -158,12 +161,8 @@ func (b productBackward) SharedKernel(states []any) (graph.Kernel, any) {
 			}
 		}
 		s.backward(paramsOf(grads), args[0])
-		if batch, ok := s.(batchScorer); ok && b.cotangent != nil {
-			captured := args[len(args)-len(b.cotangent.inputs[1:]):]
-			err = batch.AddBoundarySlopes(paramsOf(grads), paramsOf(args[2:]), args[0], hmm.Boundary{
-				Pinned:      b.forward.pinned,
-				CotangentAt: func(logLik []float64) ([]float64, error) { return cotangentAt(logLik, captured) },
-			})
+		if batch, ok := s.(batchScorer); ok && addSlopes != nil {
+			err = addSlopes(batch.Batch, grads, args)
 		}
 		b.forward.clearPinned(grads, args[2:])
 		return err

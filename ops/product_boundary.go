@@ -8,16 +8,19 @@ import (
 
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/internal/fuse"
+	"github.com/gradus-go/gradus/internal/hmm"
 	"github.com/gradus-go/gradus/internal/kernel"
 )
 
 // This file holds what OperatorProduct needs to differentiate at probabilities of exactly zero.
 
-// cotangentFunction returns the cotangent g of a result as a function of that result, and the
-// further values that it uses. It returns nil if g is known not to depend on the result.
+// cotangentFunction returns the cotangent g of a result as a function, and the further values that it
+// uses. Its own inputs are the result, and what stands in for an outer cotangent of zero. It returns
+// nil if g is known not to depend on the result.
 func cotangentFunction(g, result *graph.Expr) (*body, []*graph.Expr) {
-	moved := []*graph.Expr{graph.Var("log-likelihoods", result.Shape()...)}
-	from, to := []*graph.Expr{result}, slices.Clone(moved)
+	moved, standIn := graph.Var("log-likelihoods", result.Shape()...), graph.Var("stand-in")
+	inputs := []*graph.Expr{moved, standIn}
+	from, to := []*graph.Expr{result}, []*graph.Expr{moved}
 	depends := map[*graph.Expr]bool{result: true}
 	var visit func(e *graph.Expr) bool
 	visit = func(e *graph.Expr) bool {
@@ -30,7 +33,7 @@ func cotangentFunction(g, result *graph.Expr) (*body, []*graph.Expr) {
 			return false
 		}
 		if _, ok := e.Op().(outerCotangent); ok {
-			from, to = append(from, e), append(to, unknownAtInfinity(e.Args()[0], e.Args()[1]))
+			from, to = append(from, e), append(to, replaceZeros(e.Args()[0], e.Args()[1], standIn))
 			depends[e] = true
 			return true
 		}
@@ -46,9 +49,9 @@ func cotangentFunction(g, result *graph.Expr) (*body, []*graph.Expr) {
 		// The cotangent is a variable of the caller's, and how it would move is not known. NaN then
 		// makes an error of what would be a slope of zero.
 		known := cmp.Or(knownElements{}.of(g), Broadcast(graph.Scalar(math.NaN()), g.Shape()...))
-		return &body{inputs: moved, outputs: []*graph.Expr{known}}, nil
+		return &body{inputs: inputs, outputs: []*graph.Expr{known}}, nil
 	}
-	f, captured := closeOver(moved, graph.Substitute([]*graph.Expr{g}, from, to))
+	f, captured := closeOver(inputs, graph.Substitute([]*graph.Expr{g}, from, to))
 	return &f, captured
 }
 
@@ -77,10 +80,56 @@ func (outerCotangent) VJP(g, _ *graph.Expr, args []*graph.Expr, _ []bool) []*gra
 	return []*graph.Expr{g, zerosLike(args[1])}
 }
 
-// unknownAtInfinity returns the cotangent g of y, with NaN where y is infinite and g is zero. Such a
-// zero, as from exp(y), would grow if y became finite, at a rate that the step cannot see.
-func unknownAtInfinity(g, y *graph.Expr) *graph.Expr {
-	return Where(isFinite(y), g, Where(g, g, graph.Scalar(math.NaN())))
+// replaceZeros returns the cotangent g of y, with standIn for its zeros, or NaN where y is infinite.
+// Such a zero, as from exp(y), would grow if y became finite, at a rate that the step cannot see.
+func replaceZeros(g, y, standIn *graph.Expr) *graph.Expr {
+	return Where(g, g, Where(isFinite(y), standIn, graph.Scalar(math.NaN())))
+}
+
+// boundarySlopes adds to a gradient the slopes through impossible sequences.
+type boundarySlopes func(batch *hmm.Batch, grads, args [][]float64) error
+
+// newBoundarySlopes returns the function for one kernel of b, whose arguments it takes.
+//
+// An outer cotangent of zero hides a slope only if that slope is infinite, as in (√P)². So in the step
+// of a loop the slopes are found again with 1 for such zeros, and any that is not finite gives NaN.
+func (b productBackward) newBoundarySlopes() boundarySlopes {
+	cotangentAt := evaluator(b.cotangent)
+	add := func(batch *hmm.Batch, grads, args [][]float64, standIn float64) error {
+		captured := args[len(args)-len(b.cotangent.inputs[2:]):]
+		return batch.AddBoundarySlopes(paramsOf(grads), paramsOf(args[2:]), args[0], hmm.Boundary{
+			Pinned: b.forward.pinned,
+			CotangentAt: func(logLik []float64) ([]float64, error) {
+				return cotangentAt(append([][]float64{logLik, {standIn}}, captured...))
+			},
+		})
+	}
+	usesStandIn := slices.Contains(variablesOf(b.cotangent.outputs), b.cotangent.inputs[1])
+	return func(batch *hmm.Batch, grads, args [][]float64) error {
+		if kernel.Finite(args[1]) {
+			return nil
+		}
+		if err := add(batch, grads, args, 0); err != nil || !usesStandIn {
+			return err
+		}
+		trial := make([][]float64, len(grads))
+		for i, grad := range grads {
+			trial[i] = make([]float64, len(grad))
+		}
+		err := add(batch, trial, args, 1)
+		for i, grad := range grads {
+			kernel.Axpy(grad, 1, nanUnlessFinite(trial[i]))
+		}
+		return err
+	}
+}
+
+// nanUnlessFinite overwrites x with 0 where it is finite and NaN elsewhere, and returns it.
+func nanUnlessFinite(x []float64) []float64 {
+	for k := range x {
+		x[k] *= 0
+	}
+	return x
 }
 
 // usesOtherVariables reports whether e depends on a variable that base does not.
@@ -102,16 +151,16 @@ func usesOtherVariables(e, base *graph.Expr) bool {
 	return meetsNewVariable(e)
 }
 
-// evaluator returns a function that runs f on the log-likelihoods and the captured values. It
-// compiles f at its first call, which most programs never make.
-func evaluator(f *body) func(logLik []float64, captured [][]float64) ([]float64, error) {
+// evaluator returns a function that runs f. It compiles f at its first call, which most programs
+// never make.
+func evaluator(f *body) func(inputs [][]float64) ([]float64, error) {
 	compile := sync.OnceValues(func() (*graph.Program, error) { return graph.CompileBody(f.inputs, f.outputs) })
-	return func(logLik []float64, captured [][]float64) ([]float64, error) {
+	return func(inputs [][]float64) ([]float64, error) {
 		program, err := compile()
 		if err != nil {
 			return nil, err
 		}
-		out, err := program.Run(append([][]float64{logLik}, captured...)...)
+		out, err := program.Run(inputs...)
 		if err != nil {
 			return nil, err
 		}

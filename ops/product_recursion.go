@@ -87,6 +87,7 @@ func (p *product) recursion(params []*graph.Expr, sequences *graph.Expr) *graph.
 	// By type, symbol and state. A last symbol, which every state emits, stands for a blank.
 	emissions := Concat(1, Transpose(Reshape(params[1], p.Types, p.States, p.Symbols), 0, 2, 1), Broadcast(one, p.Types, 1, p.States))
 	start := Broadcast(Reshape(params[2], p.Types, 1, p.States), p.Types, p.count, p.States)
+	floor := p.beliefFloor(params)
 	last, logScales := Scan(func(belief, step *graph.Expr) (next, logScale *graph.Expr) {
 		symbols, continues := Index(step, 0, 0), Reshape(Index(step, 0, 1), p.count, 1)
 		belief = Mul(belief, Take(emissions, 1, symbols))
@@ -94,6 +95,7 @@ func (p *product) recursion(params []*graph.Expr, sequences *graph.Expr) *graph.
 			total := Reshape(Sum(belief, 2), p.Types, p.count, 1)
 			scale := Where(total, total, one)
 			belief, logScale = Div(belief, scale), Log(scale)
+			belief = Where(Less(Abs(belief), floor), graph.Scalar(0), belief)
 		}
 		return Where(continues, p.advance(belief, params[0]), belief), logScale
 	}, start, p.steps(sequences))
@@ -102,6 +104,26 @@ func (p *product) recursion(params []*graph.Expr, sequences *graph.Expr) *graph.
 		return Reshape(Sum(logScales, 0), shape...)
 	}
 	return Reshape(Sum(last, 2), shape...)
+}
+
+// beliefFloor returns the share of a belief below which the recursion drops a state. The cotangent of
+// a state that has faded, as in a left-to-right model, could overflow and then meet its zero.
+//
+// The floor is 0 if a probability that varies is itself tiny, since the slope in that one passes
+// through such states.
+func (p *product) beliefFloor(params []*graph.Expr) *graph.Expr {
+	const (
+		faded = 1e-250 // leaves room for a cotangent of 1/faded to be summed
+		tiny  = 1e-50  // a path needs five such factors to fade
+	)
+	floor := graph.Scalar(faded)
+	for i, param := range params {
+		if p.slopesAtZero && !p.params[i].IsConst() {
+			tinyAndFree := Sub(Less(Abs(param), graph.Scalar(tiny)), p.isPinned(i, param))
+			floor = Where(Sum(tinyAndFree), graph.Scalar(0), floor)
+		}
+	}
+	return floor
 }
 
 // steps returns, with shape (length, 2, sequences), each position's symbol and whether another follows.

@@ -45,6 +45,23 @@ func (c *composer) sample(x *graph.Expr, count int) *graph.Expr {
 	return ops.Gather(ops.Reshape(x, -1), 0, c.positions(count, x.Size()))
 }
 
+// model solves a model that is made of 27 numbers. The models share one step, as they are slow to compile.
+func (c *composer) model(v *graph.Expr) *graph.Expr {
+	m := twoTypes(v)
+	switch c.rng.IntN(4) {
+	case 0:
+		return ops.MDP{
+			Transitions: ops.Transpose(m.Transitions, 1, 0, 2), Rewards: m.Emissions, Terminal: c.positions(c.rng.IntN(2), 3),
+			Discount: ops.Sigmoid(ops.Index(v, 0, 24)), Temperature: ops.Softplus(ops.Index(v, 0, 25)),
+		}.SoftBellman()
+	case 1:
+		return ops.Stationary(ops.Index(m.Transitions, 0, 0))
+	case 2:
+		return ops.OperatorProduct(m, graph.Const([]float64{0, -1, 1, 1, 0, -1}, 2, 3))
+	}
+	return ops.ExactOperatorProduct(m, 2)
+}
+
 func (c *composer) grow() *graph.Expr {
 	x := c.pool[len(c.pool)-1-c.rng.IntN(min(3, len(c.pool)))]
 	if len(x.Shape()) == 0 {
@@ -111,18 +128,7 @@ func (c *composer) grow() *graph.Expr {
 			}, ops.Mean(x, 0), x)
 			return ops.Add(last, ys)
 		},
-		func() *graph.Expr {
-			v := c.sample(squashed, 26)
-			return ops.MDP{
-				Transitions: ops.Softmax(ops.Reshape(ops.Slice(v, 0, 0, 18), 3, 2, 3), 2), Rewards: ops.Reshape(ops.Slice(v, 0, 18, 24), 3, 2),
-				Discount: ops.Sigmoid(ops.Index(v, 0, 24)), Temperature: ops.Softplus(ops.Index(v, 0, 25)), Terminal: c.positions(c.rng.IntN(2), 3),
-			}.SoftBellman()
-		},
-		func() *graph.Expr { return ops.Stationary(ops.Softmax(ops.Reshape(c.sample(squashed, 16), 4, 4), 1)) },
-		func() *graph.Expr {
-			return ops.OperatorProduct(twoTypes(c.sample(squashed, 27)), graph.Const([]float64{0, -1, 1, 1, 0, -1}, 2, 3))
-		},
-		func() *graph.Expr { return ops.ExactOperatorProduct(twoTypes(c.sample(squashed, 27)), 2) },
+		func() *graph.Expr { return c.model(c.sample(squashed, 27)) },
 		// These have kinks.
 		func() *graph.Expr { return ops.Abs(x) },
 		func() *graph.Expr { return ops.Maximum(x, c.partner(x)) },
