@@ -98,8 +98,11 @@ func (s *Script) apply(name string, args ...starlark.Value) (starlark.Value, err
 	return s.invoke(name, args, nil)
 }
 
-func (s *Script) invoke(name string, args starlark.Tuple, kwargs []starlark.Tuple) (result starlark.Value, err error) {
-	f := library[name]
+func (s *Script) invoke(name string, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+	return s.invokeFunction(name, library[name], args, kwargs)
+}
+
+func (s *Script) invokeFunction(name string, f function, args starlark.Tuple, kwargs []starlark.Tuple) (result starlark.Value, err error) {
 	c := &call{Script: s, name: name, params: strings.Fields(f.params), rule: f.rule, positional: len(args), operands: boolean}
 	if err := c.bind(args, kwargs); err != nil {
 		return nil, fmt.Errorf("%w; it takes (%s)", err, strings.Join(c.params, ", "))
@@ -147,7 +150,7 @@ func (c *call) wrapAs(e *graph.Expr, k kind) starlark.Value {
 	return pending{expr: e, kind: k}
 }
 
-// settle wraps the pending expressions of a result, which may be nested tuples of them.
+// settle wraps the pending expressions of a result, which may be nested tuples and dictionaries of them.
 func (c *call) settle(v starlark.Value) (_ starlark.Value, err error) {
 	switch v := v.(type) {
 	case pending:
@@ -155,6 +158,14 @@ func (c *call) settle(v starlark.Value) (_ starlark.Value, err error) {
 	case starlark.Tuple:
 		for i := 0; i < len(v) && err == nil; i++ {
 			v[i], err = c.settle(v[i])
+		}
+	case *starlark.Dict:
+		for _, item := range v.Items() {
+			settled, err := c.settle(item[1])
+			if err != nil {
+				return nil, err
+			}
+			_ = v.SetKey(item[0], settled) // the key is there, and the body has only just made the dictionary
 		}
 	}
 	return v, err
