@@ -129,6 +129,12 @@ func (c *composer) grow() *graph.Expr {
 			return ops.Add(last, ys)
 		},
 		func() *graph.Expr { return c.model(c.sample(squashed, 27)) },
+		func() *graph.Expr { return ops.Add(ops.Erf(x), ops.Mul(ops.Ndtr(x), ops.LogNdtr(squashed))) },
+		func() *graph.Expr { return ops.Digamma(ops.Add(ops.Gammaln(positive), graph.Scalar(2))) },
+		func() *graph.Expr { return ops.Div(ops.Sinh(squashed), ops.Cosh(ops.Arctan(x))) },
+		func() *graph.Expr { return ops.Arcsin(ops.Scale(ops.Arccos(ops.Scale(squashed, 0.5)), 0.3)) },
+		func() *graph.Expr { return ops.Arctan2(c.partner(x), positive) },
+		func() *graph.Expr { return ops.Cumprod(ops.Cos(ops.Scale(squashed, 0.2)), axis) },
 		// These have kinks.
 		func() *graph.Expr { return ops.Abs(x) },
 		func() *graph.Expr { return ops.Maximum(x, c.partner(x)) },
