@@ -21,6 +21,9 @@ type Game struct {
 	Set Set
 	// Constraints are shared by all players, and may be nil.
 	Constraints *Constraints
+	// Sparse is the Jacobian that SparseNewton needs. With that method a constraint may bind only some
+	// players: leave the others' variables out of its term of Jgᵀλ, here and in Constraints.Gradient.
+	Sparse *GameJacobian
 }
 
 // A GameMethod takes the steps of [Equilibrium]. The zero value picks Newton for
@@ -35,6 +38,12 @@ const (
 	// Extragradient needs no Jacobians, and costs a few evaluations and O(n + m)
 	// a step. Its steps grow in number with the game's condition number.
 	Extragradient
+	// SparseNewton is a smoothing Newton method on the game's Sparse Jacobian, for
+	// a set that is a box. It ends at a stable or an unstable point alike.
+	SparseNewton
+	// LocalNewton is Newton without its preference for stable points, and with full steps
+	// from the first. From a start near an equilibrium it ends there, stable or not.
+	LocalNewton
 )
 
 // Equilibrium finds a variational equilibrium: an x, and multipliers λ common to all players, with
@@ -59,8 +68,13 @@ func Equilibrium(ctx context.Context, game Game, start []float64, settings *Sett
 	}
 	d := &driver{ctx: ctx, Settings: s}
 	return d.multistart(game.Set, start, true, func(x []float64) (search, error) {
-		if s.GameMethod == Newton {
+		switch {
+		case s.GameStepper != nil:
+			return newStepperSearch(d, game, x)
+		case s.GameMethod == Newton, s.GameMethod == LocalNewton:
 			return newNewton(d, game, x)
+		case s.GameMethod == SparseNewton:
+			return newSmoothing(d, game, x)
 		}
 		return newExtragradient(d, game, x)
 	})
@@ -86,16 +100,19 @@ func (s *Settings) completeForGame(n, m int) error {
 	if s.Method != nil || s.Sampled || s.Score != nil {
 		return errors.New("solvers: Settings.Method, Sampled and Score are for Minimize: a game takes GameMethod")
 	}
-	if small := n <= newtonVariables && n+m <= newtonUnknowns; s.GameMethod == 0 && small {
+	if s.GameStepper != nil && s.GameMethod != 0 {
+		return errors.New("solvers: give a GameMethod or a GameStepper, but not both")
+	}
+	if small := n <= newtonVariables && n+m <= newtonUnknowns; s.GameMethod == 0 && s.GameStepper == nil && small {
 		s.GameMethod = Newton
 	}
 	switch s.GameMethod {
-	case Newton:
+	case Newton, SparseNewton, LocalNewton:
 		s.complete(nil, defaultTolerance, newtonIterations)
 	case 0, Extragradient:
 		s.complete(nil, defaultTolerance, extragradientIterations)
 	default:
-		return fmt.Errorf("solvers: GameMethod %d is neither Newton nor Extragradient", s.GameMethod)
+		return fmt.Errorf("solvers: GameMethod %d is neither Newton nor Extragradient, nor SparseNewton or LocalNewton", s.GameMethod)
 	}
 	return nil
 }

@@ -27,9 +27,6 @@ func (d *driver) multistart(set Set, start []float64, anyWillDo bool, begin func
 	}
 	optima := d.tally(nil, best)
 	for k := 1; k < d.Starts && d.ctx.Err() == nil; k++ {
-		if anyWillDo && bestErr == nil {
-			break
-		}
 		restart := cube.point(k - 1)
 		if d.Restart != nil {
 			d.Restart(restart, best.bound())
@@ -47,11 +44,12 @@ func (d *driver) multistart(set Set, start []float64, anyWillDo bool, begin func
 		if unscored := r.Status == Canceled && d.Score != nil; unscored {
 			continue
 		}
-		if optima = d.tally(optima, r); r.beats(best) {
+		settled := anyWillDo && bestErr == nil
+		if optima = d.tally(optima, r); !settled && r.beats(best) {
 			best, bestErr = r, err
 		}
 	}
-	if d.Starts > 1 && !anyWillDo {
+	if d.Starts > 1 {
 		slices.SortStableFunc(optima, func(a, b Optimum) int { return cmp.Compare(a.Value, b.Value) })
 		best.Optima = optima
 	}

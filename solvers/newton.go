@@ -15,6 +15,7 @@ const (
 	// The damping μ is relative to a Jacobian whose entries are scaled to about 1.
 	minDamping    = 1e-15 // any less is lost in rounding beside the Jacobian
 	maxDamping    = 1e12  // any more leaves steps too short to make progress
+	slightDamping = 1e-8  // about √epsilon: just enough for a singular Jacobian
 	dampingGrowth = 4     // after a step that is rejected
 
 	trusted         = 0.5 // the largest mismatch of an accepted step; a proximal step needs less than 1
@@ -74,6 +75,9 @@ func newNewton(d *driver, game Game, x []float64) (*newton, error) {
 	s := &newton{
 		kkt: k, damping: 1, avoidUnstable: true, jacobian: mat.NewDense(size, size, nil),
 		units: make([]float64, size), constant: make([]float64, size),
+	}
+	if d.GameMethod == LocalNewton {
+		s.avoidUnstable, s.damping = false, slightDamping
 	}
 	if err := s.linearize(); err != nil {
 		return nil, startError(err)
@@ -233,7 +237,6 @@ func (s *newton) escape() error {
 // settleForUnstable gives up on gradient play, which cycles or runs
 // away, and takes undamped steps from the closest point that it passed.
 func (s *newton) settleForUnstable() error {
-	const slightDamping = 1e-8 // about √epsilon: just enough for a singular Jacobian
 	s.avoidUnstable, s.damping, s.progress = false, slightDamping, newStallDetector(newtonIdleSteps)
 	copy(s.trial.w, s.closest.X)
 	copy(s.trial.w[s.n:], s.closest.Multipliers)

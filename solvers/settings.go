@@ -28,6 +28,8 @@ type Settings struct {
 	Sampled bool
 	// GameMethod takes the steps of Equilibrium.
 	GameMethod GameMethod
+	// GameStepper, if not nil, takes them instead.
+	GameStepper GameStepper
 
 	// Tolerance bounds the residual of a converged result: 1e-9, or 1e-3 beyond
 	// the sampling error if Sampled. Minimize and Equilibrium give the full tests.
@@ -39,7 +41,7 @@ type Settings struct {
 	Progress func(Progress)
 
 	// Starts is the number of starting points, the given one included. Minimize
-	// keeps the best run, and Equilibrium the first that converges.
+	// keeps the best run, and Equilibrium the first that converges. Both list what all reached.
 	Starts int
 	// Seed fixes the restarts and perturbations.
 	Seed uint64

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -27,9 +28,28 @@ type Equilibrium struct {
 // negligible is the share of a player's stake that it may gain at an equilibrium.
 const negligible = 1e-6
 
-// certify completes the result of a solver with the gains at its point. The status stays
+// A gainsFunc returns what each player could gain at x, and its payoff or cost there.
+type gainsFunc = func(x []float64) (gains, payoffs []float64, err error)
+
+// certify is certifyPoint for the result's point, and keeps among its Optima only those that pass too.
+func certify(result *solvers.Result, err error, conditions solvers.Game, sizes []int, gainsAt gainsFunc) (*Equilibrium, error) {
+	e, err := certifyPoint(result, err, conditions, sizes, gainsAt)
+	if e == nil {
+		return nil, err
+	}
+	e.Optima = slices.DeleteFunc(e.Optima, func(o solvers.Optimum) bool {
+		if slices.Equal(o.X, e.X) {
+			return err != nil
+		}
+		_, err := certifyPoint(&solvers.Result{X: o.X, Multipliers: e.Multipliers}, nil, conditions, sizes, gainsAt)
+		return err != nil
+	})
+	return e, err
+}
+
+// certifyPoint completes the result of a solver with the gains at its point. The status stays
 // Converged only if the error is nil. Player i owns sizes[i] variables.
-func certify(result *solvers.Result, err error, conditions solvers.Game, sizes []int, gainsAt func(x []float64) (gains, payoffs []float64, err error)) (*Equilibrium, error) {
+func certifyPoint(result *solvers.Result, err error, conditions solvers.Game, sizes []int, gainsAt gainsFunc) (*Equilibrium, error) {
 	if result == nil {
 		return nil, err
 	}
@@ -40,7 +60,7 @@ func certify(result *solvers.Result, err error, conditions solvers.Game, sizes [
 	gains, payoffs, err := gainsAt(e.X)
 	// The gain of an unfinished response is a lower bound: it can refute, but not certify.
 	if len(gains) > 0 {
-		for i, stake := range stakes(conditions, sizes, result, payoffs) {
+		for i, stake := range stakes(conditions, sizes, e.X, e.Multipliers, payoffs) {
 			if gains[i] > negligible*stake {
 				e.Status, e.Gains = solvers.Stalled, gains
 				return e, fmt.Errorf("%w: the first-order conditions hold, but player %d can still gain %.3g: "+
@@ -65,22 +85,22 @@ func certify(result *solvers.Result, err error, conditions solvers.Game, sizes [
 // stakes returns the scale of each player's payoff, on which no other player's units bear. It
 // is the sum of the payoff's magnitude, the price that constraints put on the player's
 // variables, and the change in the payoff as they move by their size, up to 1.
-func stakes(conditions solvers.Game, sizes []int, at *solvers.Result, payoffs []float64) []float64 {
+func stakes(conditions solvers.Game, sizes []int, x, multipliers, payoffs []float64) []float64 {
 	const step = 1e-3 // relative: small enough to be local, and large beside rounding
-	n, rng := len(at.X), rand.New(rand.NewPCG(1, 2))
+	n, rng := len(x), rand.New(rand.NewPCG(1, 2))
 	here, there, near := make([]float64, n), make([]float64, n), make([]float64, n)
-	for i, v := range at.X {
+	for i, v := range x {
 		near[i] = v + step*max(1, math.Abs(v))*(0.5+rng.Float64())
 	}
-	measured := conditions.Gradient(here, at.X) == nil &&
+	measured := conditions.Gradient(here, x) == nil &&
 		(conditions.Set == nil || conditions.Set.Project(near) == nil) && conditions.Gradient(there, near) == nil
-	price := floats.Norm(at.Multipliers, math.Inf(1))
+	price := floats.Norm(multipliers, math.Inf(1))
 	stakes, first := make([]float64, len(sizes)), 0
 	for player, size := range sizes {
 		var force, change float64
 		for i := first; i < first+size; i++ {
 			force = max(force, math.Abs(here[i]))
-			change += max(math.Abs(here[i]), math.Abs(there[i]-here[i])/step) * max(1, math.Abs(at.X[i]))
+			change += max(math.Abs(here[i]), math.Abs(there[i]-here[i])/step) * max(1, math.Abs(x[i]))
 		}
 		if !measured {
 			change = 1

@@ -6,7 +6,8 @@
 // Belief-Dependent Generalized Nash Equilibria under Partial Observability" (AAMAS 2026),
 // whose equation numbers the comments use. Agents maximise.
 //
-// A General game has any cost for each player and any shared constraints. Players minimise.
+// A General game has any cost for each player and any constraints, shared or a player's own.
+// Players minimise.
 //
 // Both give their pseudo-gradient, say whether they have a potential, and solve for a
 // variational equilibrium with its multipliers. The subpackages hold the data of network

@@ -17,7 +17,7 @@ import (
 )
 
 // General is a game in which each player minimises a cost of its own, subject to
-// constraints that all share. The vector x holds the players' variables one after another.
+// constraints that all share and to its own. The vector x holds the players' variables one after another.
 //
 // Each method builds its graph anew. The functions it returns serve one goroutine at a time.
 type General struct {
@@ -31,6 +31,15 @@ type General struct {
 	Lower, Upper []float64
 	// Equalities, if not nil, returns expressions of which every element must be zero. All players share them.
 	Equalities func(x *graph.Expr) []*graph.Expr
+
+	// AllCosts may stand in for Cost, and returns a vector of all players' costs. The
+	// work of an aggregative or a network game then grows in step with its players.
+	AllCosts func(x *graph.Expr) *graph.Expr
+	// PlayerConstraints and PlayerEqualities, if not nil, bind player i alone. They may involve the others' variables.
+	PlayerConstraints, PlayerEqualities func(i int, x *graph.Expr) []*graph.Expr
+	// Weights, if not nil, selects one of Rosen's normalised equilibria: player i's
+	// multipliers for the shared constraints are Weights[i] times those that Solve reports.
+	Weights []float64
 }
 
 // Expected returns the Cost of a belief-dependent game (eq. 3): player i minimises the
@@ -58,34 +67,49 @@ func Expected(cost func(i int, x, theta *graph.Expr) *graph.Expr, beliefs [][]be
 // costGraph is a general game's costs, built on one variable.
 type costGraph struct {
 	x      *graph.Expr
-	costs  []*graph.Expr
-	owners []int // of each variable
+	owners []int         // of each variable
+	vector *graph.Expr   // of all costs
+	costs  []*graph.Expr // each on its own; nil if there is deviated
+
+	// deviated holds each player's cost when it alone moves from x to y.
+	y, deviated *graph.Expr
 }
 
 // maxPlayers keeps the graph, which holds a cost and a gradient for each, within bounds.
 const maxPlayers = graph.MaxNodes / 4
 
 func (g *General) build() (*costGraph, error) {
-	if g == nil || g.Cost == nil || len(g.Players) == 0 {
+	if g == nil || g.Cost == nil && g.AllCosts == nil || len(g.Players) == 0 {
 		return nil, errors.New("a general game needs players and a cost")
 	}
-	if len(g.Players) > maxPlayers {
-		return nil, fmt.Errorf("%d players are past the limit of %d: state the game on a network", len(g.Players), maxPlayers)
+	if g.Cost != nil && g.AllCosts != nil {
+		return nil, errors.New("a general game takes Cost or AllCosts, but not both")
 	}
-	c := new(costGraph)
+	var variables float64
 	for i, size := range g.Players {
 		if size < 1 {
 			return nil, fmt.Errorf("player %d owns %d variables, but each must own at least one", i, size)
 		}
-		if err := limit.CheckMemory("a gradient for each player", 16*float64(len(g.Players))*(float64(len(c.owners))+float64(size))); err != nil {
-			return nil, err
-		}
+		variables += float64(size)
+	}
+	err := limit.CheckMemory("the players' variables", 64*variables)
+	if g.Cost != nil {
+		err = g.checkOneByOne(variables)
+	}
+	if err != nil {
+		return nil, err
+	}
+	c := new(costGraph)
+	for i, size := range g.Players {
 		c.owners = append(c.owners, slices.Repeat([]int{i}, size)...)
 	}
 	if err := g.bounds().Project(make([]float64, len(c.owners))); err != nil {
 		return nil, err
 	}
-	c.x = graph.Var("x", len(c.owners))
+	c.x, c.y = graph.Var("x", len(c.owners)), graph.Var("y", len(c.owners))
+	if g.AllCosts != nil {
+		return c, g.buildAllCosts(c)
+	}
 	for i := range g.Players {
 		switch cost := g.Cost(i, c.x); {
 		case cost == nil:
@@ -98,13 +122,59 @@ func (g *General) build() (*costGraph, error) {
 			c.costs = append(c.costs, ops.Reshape(cost))
 		}
 	}
+	c.vector = graphfunc.Flatten(c.costs)
 	return c, nil
+}
+
+// checkOneByOne returns an error if the game is too large to have a backward pass for each player.
+func (g *General) checkOneByOne(variables float64) error {
+	if len(g.Players) > maxPlayers {
+		return fmt.Errorf("%d players are past the limit of %d: state the game on a network, or give all costs at once", len(g.Players), maxPlayers)
+	}
+	return limit.CheckMemory("a gradient for each player", 16*float64(len(g.Players))*variables)
+}
+
+// buildAllCosts finds the graph of all deviations or, failing that, takes the costs one by one.
+func (g *General) buildAllCosts(c *costGraph) error {
+	if c.vector = graphfunc.Flatten([]*graph.Expr{g.AllCosts(c.x)}); c.vector.Err() != nil {
+		return c.vector.Err()
+	}
+	if c.vector.Size() != len(g.Players) {
+		return fmt.Errorf("there are %d costs: give one for each of the %d players", c.vector.Size(), len(g.Players))
+	}
+	views := make([]graphfunc.View, len(g.Players))
+	for i := range views {
+		views[i] = graphfunc.View{Player: i, Element: i}
+	}
+	deviated, obstacle := graphfunc.Deviate(c.vector, c.x, c.y, c.owners, views)
+	if obstacle == nil {
+		c.deviated = deviated
+		return nil
+	}
+	if err := g.checkOneByOne(float64(len(c.owners))); err != nil {
+		return fmt.Errorf("%w, and taken one by one: %w", obstacle, err)
+	}
+	for i := range g.Players {
+		c.costs = append(c.costs, c.cost(i))
+	}
+	return nil
+}
+
+// cost returns the cost of player i.
+func (c *costGraph) cost(i int) *graph.Expr {
+	if i < len(c.costs) {
+		return c.costs[i]
+	}
+	return ops.Reshape(ops.Slice(c.vector, 0, i, i+1))
 }
 
 func (g *General) bounds() solvers.Box { return solvers.Box{Lower: g.Lower, Upper: g.Upper} }
 
 // field returns the pseudo-gradient: of each player's gradient, the part that it owns.
 func (c *costGraph) field() *graph.Expr {
+	if c.deviated != nil {
+		return graph.Substitute(graph.Grad(ops.Sum(c.deviated), c.y), []*graph.Expr{c.y}, []*graph.Expr{c.x})[0]
+	}
 	parts := make([]*graph.Expr, len(c.costs))
 	for i, cost := range c.costs {
 		from, to := c.variables(i)
@@ -147,11 +217,11 @@ func (g *General) Costs(x []float64) ([]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	values, err := c.compile(graphfunc.Flatten(c.costs))
+	values, err := c.compile(c.vector)
 	if err != nil {
 		return nil, err
 	}
-	costs := make([]float64, len(c.costs))
+	costs := make([]float64, len(g.Players))
 	return costs, values(costs, x)
 }
 
@@ -177,6 +247,9 @@ func (g *General) Deviation(a []float64) (func(grad, x []float64) (float64, erro
 		return nil, err
 	}
 	held, sum := graph.Const(a), graph.Scalar(0)
+	if c.deviated != nil {
+		return graph.Objective(ops.Sum(graph.Substitute([]*graph.Expr{c.deviated}, []*graph.Expr{c.x}, []*graph.Expr{held})[0]), c.y)
+	}
 	for i, cost := range c.costs {
 		from, to := c.variables(i)
 		moved := ops.Concat(0, ops.Slice(held, 0, 0, from), ops.Slice(c.x, 0, from, to), ops.Slice(held, 0, to, len(a)))

@@ -18,8 +18,9 @@ import (
 // if that is nil, and certifies it. It needs no potential, and imposes the constraints
 // exactly, so the penalty plays no part. The multipliers follow the edges.
 //
-// Unless the settings name a method, it takes Newton's up to 500 variables. Beyond that
-// it maximises the potential if there is one, and takes extragradient steps if not.
+// Unless the settings name a method, it takes dense Newton steps up to 500 variables, and sparse ones beyond:
+// those of the interior-point method if there is a potential, and of [solvers.SparseNewton] if not. If they
+// fail, or the agents' region is a ball, it climbs the potential by L-BFGS or takes extragradient steps.
 // A solve that falls short returns its best point with the error.
 func (g *Game) Solve(ctx context.Context, start []float64, route Route, settings *solvers.Settings) (*Equilibrium, error) {
 	if route == Finite {
@@ -39,43 +40,65 @@ func (g *Game) Solve(ctx context.Context, start []float64, route Route, settings
 	if err != nil {
 		return nil, err
 	}
-	var result *solvers.Result
-	if potential := g.shortcut(route, settings); potential != nil {
-		result, err = maximise(ctx, potential, conditions, start, settings)
-	} else {
-		result, err = solvers.Equilibrium(ctx, conditions, start, settings)
+	s := *cmp.Or(settings, new(solvers.Settings))
+	solve := func(potential solvers.Objective, s solvers.Settings) (*Equilibrium, error) {
+		var result *solvers.Result
+		var err error
+		if s.GameMethod == solvers.SparseNewton {
+			if conditions.Sparse, err = g.sparseJacobian(); err != nil {
+				return nil, err
+			}
+		}
+		if potential != nil {
+			result, err = maximise(ctx, potential, conditions, start, &s)
+		} else {
+			result, err = solvers.Equilibrium(ctx, conditions, start, &s)
+		}
+		return certify(result, err, conditions, slices.Repeat([]int{g.Stage.Dim}, g.Stage.Network.Agents()), t.gains)
 	}
-	return certify(result, err, conditions, slices.Repeat([]int{g.Stage.Dim}, g.Stage.Network.Agents()), t.gains)
+	if len(start) <= denseLimit || !choosesMethod(settings) {
+		return solve(nil, s)
+	}
+	potential, _ := g.withPenalty(noPenalty).Potential(route) // the pseudo-gradient serves whatever the fault
+	sparse := s
+	if potential == nil {
+		sparse = *onTrial(s, sparseTrial)
+		sparse.GameMethod = solvers.SparseNewton
+	} else {
+		sparse.Derivatives, err = g.sparseDerivatives(true)
+	}
+	if err == nil {
+		if e, err := solve(potential, sparse); isFinal(e, err, s.MaxIterations) {
+			return e, err
+		}
+	}
+	return solve(potential, s)
 }
 
-// newtonLimit is the most variables for which Newton's dense Jacobians pay.
-const newtonLimit = 500
+// denseLimit is the most variables for which Newton's dense Jacobians pay.
+const denseLimit = 500
 
 // maxAscentSteps is the default limit on the climb of a potential: that of the extragradient method, which it replaces.
 const maxAscentSteps = 200_000
-
-// shortcut returns the potential, with no penalty, of a game that is better solved by
-// maximising it: one that is large, has one, and is not bound to a method. Otherwise it is nil.
-func (g *Game) shortcut(route Route, settings *solvers.Settings) func(grad, x []float64) (float64, error) {
-	if len(g.Stage.Homes) <= newtonLimit || settings != nil && settings.GameMethod != 0 {
-		return nil
-	}
-	potential, _ := g.withPenalty(noPenalty).Potential(route) // the pseudo-gradient serves whatever the fault
-	return potential
-}
 
 // maximise climbs the potential within the game's set and constraints. The conditions for
 // its maximum are those for a variational equilibrium, with the same multipliers.
 func maximise(ctx context.Context, potential func(grad, x []float64) (float64, error), conditions solvers.Game, start []float64, settings *solvers.Settings) (*solvers.Result, error) {
 	s := *cmp.Or(settings, new(solvers.Settings))
-	s.Set, s.Constraints, s.MaxIterations = conditions.Set, conditions.Constraints, cmp.Or(s.MaxIterations, maxAscentSteps)
+	s.Set, s.Constraints = conditions.Set, conditions.Constraints
+	if s.Derivatives == nil {
+		s.MaxIterations = cmp.Or(s.MaxIterations, maxAscentSteps)
+	}
 	result, err := solvers.Minimize(ctx, func(grad, x []float64) (float64, error) {
 		value, err := potential(grad, x)
 		floats.Scale(-1, grad)
 		return -value, err
 	}, start, &s)
 	if result != nil {
-		result.Value, result.Optima = 0, nil
+		result.Value = 0
+		for k := range result.Optima {
+			result.Optima[k].Value = 0
+		}
 	}
 	return result, err
 }

@@ -31,6 +31,8 @@ type Script struct {
 	Game        *game.General // with the bounds and the constraints
 	Constraints []*graph.Expr // every element must be at most zero
 	Equalities  []*graph.Expr // every element must be zero
+	// PlayerConstraints and PlayerEqualities hold those that bind each player of a game alone, if there are any.
+	PlayerConstraints, PlayerEqualities [][]*graph.Expr
 
 	// Gradient is the script's own derivation of the gradient, or of a game's pseudo-gradient, if it gives one.
 	Gradient *graph.Expr
@@ -69,7 +71,7 @@ func (src source) decodeScript(overrides []string) (*Script, error) {
 		return nil, err
 	}
 	r := scriptReader{&Script{Constants: file.Numbers()}, file}
-	for _, read := range []func() error{r.refuseIgnored, r.kind, r.start, r.bounds, r.objective, r.constraints, r.equalities, r.costs, r.gradient, r.terms} {
+	for _, read := range []func() error{r.refuseIgnored, r.kind, r.start, r.bounds, r.objective, r.constraints, r.equalities, r.game, r.gradient, r.terms} {
 		if err := read(); err != nil {
 			return nil, err
 		}
@@ -89,8 +91,8 @@ func (r scriptReader) kind() error {
 		return r.file.Errorf("constraint", "constraint would be ignored: name it constraints")
 	case has("objective"):
 		return nil
-	case !has("players") || !has("cost"):
-		return r.file.Errorf("", "a script defines objective(x) or, for a game, players and cost(i, x)")
+	case !has("players") || !has("cost") && !r.file.IsEntryPoint("costs"):
+		return r.file.Errorf("", "a script defines objective(x) or, for a game, players and cost(i, x) or costs(x)")
 	}
 	sizes, shape, err := r.file.Array("players")
 	if err != nil {
@@ -201,31 +203,6 @@ func (r scriptReader) callForList(name string) (exprs []*graph.Expr, err error) 
 		exprs = append(exprs, part.Value)
 	}
 	return exprs, err
-}
-
-// costs completes a game. The script runs once, and its graphs are moved onto each x that the game asks about.
-func (r scriptReader) costs() error {
-	if r.Game == nil {
-		return nil
-	}
-	costs, err := r.file.CallEach("cost", len(r.Game.Players), r.X)
-	for i := 0; i < len(costs) && err == nil; i++ {
-		costs[i], err = oneNumber(r.file, "cost", costs[i])
-	}
-	variable, constraints, equalities := r.X, r.Constraints, r.Equalities
-	onto := func(x *graph.Expr, exprs ...*graph.Expr) []*graph.Expr {
-		return graph.Substitute(exprs, []*graph.Expr{variable}, []*graph.Expr{ops.Reshape(x, variable.Shape()...)})
-	}
-	r.Game.Lower, r.Game.Upper = r.Bounds.Lower, r.Bounds.Upper
-	r.Game.Constraints = func(x *graph.Expr) []*graph.Expr { return onto(x, constraints...) }
-	r.Game.Equalities = func(x *graph.Expr) []*graph.Expr { return onto(x, equalities...) }
-	r.Game.Cost = func(i int, x *graph.Expr) *graph.Expr {
-		if i < 0 || i >= len(costs) {
-			return graph.Errorf("there is no player %d", i)
-		}
-		return onto(x, costs[i])[0]
-	}
-	return err
 }
 
 func (r scriptReader) gradient() (err error) {

@@ -13,13 +13,12 @@ var lookalikes = []struct {
 }{
 	{"equalities", []string{"equality", "equality_constraints", "equality_constraint", "eq_constraints", "constraints_eq"}},
 	{"constraints", []string{"constraint", "inequalities", "inequality", "inequality_constraints", "inequality_constraint", "ineq_constraints"}},
+	{"player_constraints", []string{"player_inequalities"}},
+	{"player_equalities", []string{"player_equality"}},
 }
 
-// unsupported holds the entry points that a script cannot have yet, each with what to write in its place.
-var unsupported = []struct{ entryPoint, remedy string }{
-	{"player_constraints", "constraints(x), which all players share"},
-	{"player_equalities", "equalities(x), which all players share"},
-}
+// playerEntryPoints are the entry points that only a game has.
+var playerEntryPoints = []string{"player_constraints", "player_equalities", "player_weight"}
 
 // refuseIgnored returns an error for a function that nothing calls and that seems meant as an
 // entry point. Solving without it would answer another problem than the script states.
@@ -29,13 +28,11 @@ func (r scriptReader) refuseIgnored() error {
 		if name == "constraints" || name == "equalities" {
 			continue
 		}
-		if name == "costs" && has("players") && !has("cost") && !has("objective") {
-			return r.file.Errorf(name, "costs is not supported: write cost(i, x), the cost of player i")
-		}
-		for _, u := range unsupported {
-			if resembles(name, u.entryPoint) || resembles(name, strings.Replace(u.entryPoint, "ies", "y", 1)) {
-				return r.file.Errorf(name, "%s is not supported and would be ignored: write %s", name, u.remedy)
+		if slices.Contains(playerEntryPoints, name) {
+			if has("objective") && name != "player_weight" {
+				return r.file.Errorf(name, "%s would be ignored, since only a game has players: write %s(x)", name, strings.TrimPrefix(name, "player_"))
 			}
+			continue
 		}
 		for _, l := range lookalikes {
 			// Beside the entry point itself, such a function is a leftover.

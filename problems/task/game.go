@@ -129,6 +129,11 @@ func (t *Game) Solve(ctx context.Context, start []float64, monitor *Monitor) (*S
 		details.gradient = nil
 		solution.Value, solution.Details = value, details
 	}
+	for k, o := range solution.Optima {
+		if solution.Optima[k].Value, _, err = t.describe(&unpenalised, o.X); err != nil {
+			return nil, err
+		}
+	}
 	return solution, solveErr
 }
 

@@ -107,11 +107,17 @@ func (t *Script) describe(x []float64) (d *ScriptDetails, err error) {
 		}
 		d.Costs = costs
 	}
-	if d.Constraints, err = t.valuesOf(s.Constraints, x); err != nil {
+	if d.Constraints, err = t.valuesOf(slices.Concat(s.Constraints, slices.Concat(s.PlayerConstraints...)), x); err != nil {
 		return d, err
 	}
-	d.Equalities, err = t.valuesOf(s.Equalities, x)
+	d.Equalities, err = t.valuesOf(t.equalities(), x)
 	return d, err
+}
+
+// equalities returns the shared equalities, followed by each player's own.
+func (t *Script) equalities() []*graph.Expr {
+	s := t.Scenario.Script
+	return slices.Concat(s.Equalities, slices.Concat(s.PlayerEqualities...))
 }
 
 // valuesOf returns the elements of some constraints at x.
@@ -143,7 +149,7 @@ func (t *Script) Solve(ctx context.Context, start []float64, monitor *Monitor) (
 
 	// The solvers list the multipliers of the equalities last.
 	all, inequalities := solution.Multipliers, len(solution.Multipliers)
-	for _, h := range s.Equalities {
+	for _, h := range t.equalities() {
 		inequalities -= h.Size()
 	}
 	if 0 <= inequalities && inequalities < len(all) {
@@ -163,6 +169,13 @@ func (t *Script) equilibrium(ctx context.Context, start []float64, monitor *Moni
 	e, err := t.Scenario.Script.Game.Solve(ctx, start, settings)
 	if e == nil {
 		return nil, err
+	}
+	for k, o := range e.Optima {
+		costs, err := t.Scenario.Script.Game.Costs(o.X)
+		if err != nil {
+			return nil, err
+		}
+		e.Optima[k].Value = floats.Sum(costs)
 	}
 	return &Solution{Result: e.Result, Gains: e.Gains}, err
 }

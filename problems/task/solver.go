@@ -38,6 +38,8 @@ func (s Spec) ForEquilibrium(defaultStarts int, monitor *Monitor) (*solvers.Sett
 		"":              0,
 		"newton":        solvers.Newton,
 		"extragradient": solvers.Extragradient,
+		"sparse-newton": solvers.SparseNewton,
+		"local-newton":  solvers.LocalNewton,
 	}[s.Settings.Method]
 	return s.complete(&solvers.Settings{GameMethod: method, Starts: defaultStarts}, known, monitor)
 }
@@ -52,7 +54,7 @@ func (s Spec) complete(settings *solvers.Settings, knownMethod bool, monitor *Mo
 	case asked.Step != 0 && !takesStep:
 		return nil, errors.New("--step needs --method gradient or --method adam")
 	case !knownMethod:
-		return nil, fmt.Errorf("there is no method %q here: games take newton or extragradient, and the rest lbfgs, newton-cg, gradient, adam or, for a script, interior-point", asked.Method)
+		return nil, fmt.Errorf("there is no method %q here: games take newton, sparse-newton, local-newton or extragradient, and the rest lbfgs, newton-cg, gradient, adam or, for a script, interior-point", asked.Method)
 	}
 	settings.Starts, settings.Seed = cmp.Or(asked.Starts, settings.Starts), s.Seed
 	settings.Tolerance, settings.MaxIterations = asked.Tolerance, asked.Iterations

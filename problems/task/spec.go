@@ -35,7 +35,8 @@ type Spec struct {
 
 // Settings adjust a solve. The zero value of each field means the default.
 type Settings struct {
-	// Method is lbfgs, newton-cg, gradient, adam or, for a script, interior-point; or for a game newton or extragradient.
+	// Method is lbfgs, newton-cg, gradient, adam or, for a script, interior-point;
+	// or for a game newton, sparse-newton, local-newton or extragradient.
 	Method string `json:"method,omitempty"`
 	// Step is the step size of gradient or adam.
 	Step float64 `json:"step,omitempty"`

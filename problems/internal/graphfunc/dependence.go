@@ -41,6 +41,8 @@ type dependence struct {
 	sets  [][]int32 // by setID, each sorted
 	known map[*graph.Expr]elementSets
 	spent int
+	// ofValues asks what can change an element's value, and not only what gives it a derivative.
+	ofValues bool
 
 	seenIn  []int // the last union that each variable has joined
 	unions  int
@@ -124,10 +126,10 @@ func (d *dependence) through(e *graph.Expr, args []elementSets) elementSets {
 }
 
 func (d *dependence) throughMap(e *graph.Expr, code kernel.Code, args []elementSets) elementSets {
-	if stepwise := code == kernel.Greater || code == kernel.Equal || code == kernel.Sign; stepwise {
+	if stepwise := code == kernel.Greater || code == kernel.Equal || code == kernel.Sign; stepwise && !d.ofValues {
 		return elementSets{}
 	}
-	if code == kernel.Where {
+	if code == kernel.Where && !d.ofValues {
 		args[0] = elementSets{}
 	}
 	for i, arg := range e.Args() {

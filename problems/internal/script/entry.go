@@ -42,43 +42,69 @@ func (s *Script) CallParts(name string, args ...Arg) (parts []Part, err error) {
 		if err != nil {
 			return err
 		}
-		for _, item := range items(result) {
-			key, ok := starlark.AsString(item[0])
-			if !ok {
-				key = item[0].String()
-			}
-			e, err := s.returned(name, item[1])
-			if err != nil {
-				return err
-			}
-			parts = append(parts, Part{key, e})
-		}
-		return nil
+		parts, err = s.parts(name, result)
+		return err
 	})
 	return parts, err
 }
 
-// CallEach calls name(i, x) for each i from 0 to n − 1, on one budget.
-func (s *Script) CallEach(name string, n int, x *graph.Expr) (results []*graph.Expr, err error) {
-	err = s.run(func() error {
+// parts converts the list, dictionary or tensor that the named function gave back.
+func (s *Script) parts(name string, result starlark.Value) (parts []Part, err error) {
+	for _, item := range items(result) {
+		key, ok := starlark.AsString(item[0])
+		if !ok {
+			key = item[0].String()
+		}
+		e, err := s.returned(name, item[1])
+		if err != nil {
+			return nil, err
+		}
+		parts = append(parts, Part{key, e})
+	}
+	return parts, nil
+}
+
+// CallEach calls name(i, args...) for each i from 0 to n − 1, on one budget.
+func (s *Script) CallEach(name string, n int, args ...*graph.Expr) (results []*graph.Expr, err error) {
+	err = s.each(name, n, args, func(result starlark.Value) error {
+		e, err := s.returned(name, result)
+		results = append(results, e)
+		return err
+	})
+	return results, err
+}
+
+// CallEachParts is [Script.CallEach] for a function that may return a list or a dictionary of tensors.
+func (s *Script) CallEachParts(name string, n int, args ...*graph.Expr) (results [][]Part, err error) {
+	err = s.each(name, n, args, func(result starlark.Value) error {
+		parts, err := s.parts(name, result)
+		results = append(results, parts)
+		return err
+	})
+	return results, err
+}
+
+func (s *Script) each(name string, n int, args []*graph.Expr, keep func(result starlark.Value) error) error {
+	return s.run(func() error {
 		f, err := s.function(name)
 		if err != nil {
 			return err
 		}
 		for i := range n {
-			result, err := starlark.Call(s.thread, f, starlark.Tuple{starlark.MakeInt(i), s.symbolic(x)}, nil)
+			given := starlark.Tuple{starlark.MakeInt(i)}
+			for _, arg := range args {
+				given = append(given, s.symbolic(arg))
+			}
+			result, err := starlark.Call(s.thread, f, given, nil)
+			if err == nil {
+				err = keep(result)
+			}
 			if err != nil {
 				return err
 			}
-			e, err := s.returned(name, result)
-			if err != nil {
-				return err
-			}
-			results = append(results, e)
 		}
 		return nil
 	})
-	return results, err
 }
 
 func (s *Script) function(name string) (starlark.Callable, error) {

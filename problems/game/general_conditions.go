@@ -1,0 +1,184 @@
+package game
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/gradus-go/gradus/graph"
+	"github.com/gradus-go/gradus/ops"
+	"github.com/gradus-go/gradus/problems/internal/graphfunc"
+	"github.com/gradus-go/gradus/solvers"
+)
+
+// everyone stands for the player of a constraint that all share.
+const everyone = -1
+
+// A constraintBlock is a vector of constraints of one kind, with the place of its first multiplier.
+type constraintBlock struct {
+	values   *graph.Expr
+	player   int // whom it binds
+	equality bool
+	first    int
+}
+
+// A kktGraph holds what the first-order conditions of a general game are built from.
+type kktGraph struct {
+	*costGraph
+	game *General
+	// blocks holds the shared inequalities, the players' own, the shared equalities and the players' own.
+	blocks            []constraintBlock
+	count, equalities int
+	pseudoGradient    *graph.Expr
+}
+
+func (g *General) kktGraph(c *costGraph) (*kktGraph, error) {
+	if g.Weights != nil && len(g.Weights) != len(g.Players) {
+		return nil, fmt.Errorf("there are %d weights: give one for each of the %d players", len(g.Weights), len(g.Players))
+	}
+	for i, w := range g.Weights {
+		if !(w > 0) || math.IsInf(w, 0) {
+			return nil, fmt.Errorf("player %d has the weight %g, but each must be positive and finite", i, w)
+		}
+	}
+	k := &kktGraph{costGraph: c, game: g, pseudoGradient: c.field()}
+	k.addBlocks(g.Constraints, g.PlayerConstraints, false)
+	inequalities := k.count
+	k.addBlocks(g.Equalities, g.PlayerEqualities, true)
+	k.equalities = k.count - inequalities
+	for _, b := range k.blocks {
+		if err := b.values.Err(); err != nil {
+			return nil, err
+		}
+	}
+	return k, nil
+}
+
+func (k *kktGraph) addBlocks(shared func(*graph.Expr) []*graph.Expr, own func(int, *graph.Expr) []*graph.Expr, equality bool) {
+	add := func(player int, exprs []*graph.Expr) {
+		if len(exprs) == 0 {
+			return
+		}
+		if values := graphfunc.Flatten(exprs); values.Size() > 0 || values.Err() != nil {
+			k.blocks, k.count = append(k.blocks, constraintBlock{values, player, equality, k.count}), k.count+values.Size()
+		}
+	}
+	if shared != nil {
+		add(everyone, shared(k.x))
+	}
+	for i := 0; own != nil && i < len(k.game.Players); i++ {
+		add(i, own(i, k.x))
+	}
+}
+
+func (k *kktGraph) hasOwnConstraints() bool {
+	return slices.ContainsFunc(k.blocks, func(b constraintBlock) bool { return b.player != everyone })
+}
+
+// binding compiles the constraints that bind a player. For everyone, they are the shared ones.
+func (k *kktGraph) binding(player int) (*solvers.Constraints, error) {
+	var inequalities, equalities []*graph.Expr
+	for _, b := range k.blocks {
+		switch {
+		case b.player != everyone && b.player != player:
+		case b.equality:
+			equalities = append(equalities, b.values)
+		default:
+			inequalities = append(inequalities, b.values)
+		}
+	}
+	return graphfunc.Constraints(k.x, inequalities, equalities...)
+}
+
+// constraints returns all the constraints as one vector.
+func (k *kktGraph) constraints() *graph.Expr {
+	parts := []*graph.Expr{graph.Zeros(0)}
+	for _, b := range k.blocks {
+		parts = append(parts, b.values)
+	}
+	return graphfunc.Flatten(parts)
+}
+
+// weight returns the factor of a player's multipliers for the shared constraints.
+func (k *kktGraph) weight(player int) float64 {
+	if k.game.Weights == nil {
+		return 1
+	}
+	return k.game.Weights[player]
+}
+
+// weighted divides each player's part of a gradient by its weight, which leaves the shared multipliers common to all.
+func (k *kktGraph) weighted(gradient *graph.Expr) *graph.Expr {
+	if k.game.Weights == nil {
+		return gradient
+	}
+	weights := make([]float64, len(k.owners))
+	for i, player := range k.owners {
+		weights[i] = k.weight(player)
+	}
+	return ops.Div(gradient, graph.Const(weights))
+}
+
+// force returns Jgᵀλ, in which a player's own constraints act on its own variables alone.
+func (k *kktGraph) force(lambda *graph.Expr) *graph.Expr {
+	shared := graph.Zeros(len(k.owners))
+	var own []*graph.Expr
+	var variables []int // on which the elements of own act
+	for _, b := range k.blocks {
+		multipliers := ops.Slice(lambda, 0, b.first, b.first+b.values.Size())
+		force := graph.VJP([]*graph.Expr{b.values}, []*graph.Expr{multipliers}, []*graph.Expr{k.x})[0]
+		if b.player == everyone {
+			shared = ops.Add(shared, force)
+			continue
+		}
+		from, to := k.variables(b.player)
+		own = append(own, ops.Slice(force, 0, from, to))
+		for i := from; i < to; i++ {
+			variables = append(variables, i)
+		}
+	}
+	if own == nil {
+		return shared
+	}
+	return ops.Add(shared, k.weighted(ops.ScatterAdd(graphfunc.Flatten(own), 0, variables, len(k.owners))))
+}
+
+// denseConditions compiles a game whose constraints are all shared.
+func (k *kktGraph) denseConditions() (conditions solvers.Game, err error) {
+	field := k.weighted(k.pseudoGradient)
+	conditions.Set = k.game.bounds()
+	if conditions.Gradient, err = k.compile(field); err != nil {
+		return conditions, err
+	}
+	// Without a second derivative, the solver takes differences.
+	if jacobian, err := graphfunc.Jacobian(field, k.x); err == nil {
+		conditions.Jacobian = func(dst, x []float64) error { return jacobian(dst, x) }
+	}
+	conditions.Constraints, err = k.binding(everyone)
+	return conditions, err
+}
+
+// sparseConditions compiles the game for solvers.SparseNewton.
+func (k *kktGraph) sparseConditions() (conditions solvers.Game, err error) {
+	const maxPasses = 2000 // through the graph for one Jacobian; a game that needs more is dense and large
+	field, g, lambda := k.weighted(k.pseudoGradient), k.constraints(), graph.Var("multipliers", k.count)
+	force := k.force(lambda)
+	conditions.Set = k.game.bounds()
+	if conditions.Gradient, err = k.compile(field); err != nil {
+		return conditions, err
+	}
+	operator := graphfunc.Flatten([]*graph.Expr{ops.Add(field, force), ops.Neg(g)})
+	if conditions.Sparse, err = graphfunc.GameJacobian(operator, k.x, lambda, maxPasses); err != nil || k.count == 0 {
+		return conditions, err
+	}
+	values, err := k.compile(g)
+	if err != nil {
+		return conditions, err
+	}
+	gradient, err := graphfunc.Values(force, k.x, lambda)
+	conditions.Constraints = &solvers.Constraints{
+		Count: k.count, Equalities: k.equalities, Values: values,
+		Gradient: func(dst, x, lambda []float64) error { return gradient(dst, x, lambda) },
+	}
+	return conditions, err
+}
