@@ -8,6 +8,7 @@ dependencies:
   - jaxlib=0.10.2=cpu*
   - numpy=2.5
   - scipy=1.18
+  - casadi=3.7
   - pyyaml=6.0
   - types-pyyaml=6.0
   - ruff=0.16
