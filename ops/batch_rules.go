@@ -147,8 +147,8 @@ func (b batch) lookup(l lookup, x, positions *graph.Expr) *graph.Expr {
 	at := Reshape(b.of(positions), b.size, count)
 	if b.stacked[x] != nil || l.scatters {
 		// Taking from 0, 1, 2, … changes no position, but refuses one that would reach another item.
-		at = Take(countTo(l.length), 0, at)
-		at = Add(at, Reshape(Scale(countTo(b.size), float64(l.length)), b.size, 1))
+		at = Take(ascending(l.length), 0, at)
+		at = Add(at, Reshape(Scale(ascending(b.size), float64(l.length)), b.size, 1))
 		x = Reshape(moveAxis(b.of(x), 0, l.axis), resized(x.Shape(), l.axis, b.size*shape[l.axis])...)
 		if l.scatters {
 			count = l.length
@@ -171,13 +171,4 @@ func moveAxis(x *graph.Expr, from, to int) *graph.Expr {
 		}
 	}
 	return Transpose(x, slices.Insert(order, to, from)...)
-}
-
-// countTo returns the vector 0, 1, …, n − 1.
-func countTo(n int) *graph.Expr {
-	numbers := make([]float64, n)
-	for i := range numbers {
-		numbers[i] = float64(i)
-	}
-	return graph.Const(numbers)
 }

@@ -10,6 +10,6 @@
 //     not take never turns a gradient into NaN.
 //   - 0·log 0 is 0 in [XLogY]. [Norm] at zero, and [LogSumExp] of nothing but −∞, have gradient zero.
 //   - Ties in a maximum or minimum share the gradient equally, and [Abs] has slope 0 at 0.
-//   - Every op has derivatives of all orders, except that the operator products have only the first.
-//     A missing derivative is an error, never a zero.
+//   - Every op has derivatives of all orders, unless its comment says otherwise. A missing derivative
+//     is an error, never a zero.
 package ops

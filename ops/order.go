@@ -29,7 +29,7 @@ func firstLargest(op string, x *graph.Expr, axis int) *graph.Expr {
 	alongAxis := resized(slices.Repeat(graph.Shape{1}, len(shape)), axis, shape[axis])
 	isNumber := Equal(x, x)
 	wins := Where(isNumber, Equal(x, maxTo(x, resized(x.Shape(), axis, 1))), graph.Scalar(1))
-	return StopGradient(Min(Where(wins, Reshape(countTo(shape[axis]), alongAxis...), graph.Scalar(math.Inf(1))), axis))
+	return StopGradient(Min(Where(wins, Reshape(ascending(shape[axis]), alongAxis...), graph.Scalar(math.Inf(1))), axis))
 }
 
 // Sort returns x in ascending order along an axis, with NaN last. Ties keep their order, and each
@@ -45,7 +45,7 @@ func Sort(x *graph.Expr, axis int) *graph.Expr {
 	last, length := len(x.Shape())-1, x.Shape()[axis]
 	moved := moveAxis(x, axis, last)
 	rows := Reshape(moved, -1, length)
-	rowStarts := Reshape(Scale(countTo(x.Size()/length), float64(length)), -1, 1)
+	rowStarts := Reshape(Scale(ascending(x.Size()/length), float64(length)), -1, 1)
 	sorted := Take(Reshape(rows, -1), 0, Add(graph.Apply(argsort{}, rows), rowStarts))
 	return moveAxis(Reshape(sorted, moved.Shape()...), last, axis)
 }

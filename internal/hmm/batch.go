@@ -66,7 +66,12 @@ func newBatch(s Structure, count, length int, build func(*model, *corpus) (engin
 	if err != nil {
 		return nil, err
 	}
-	bytes := float64(count) * (12*float64(length) + 25*float64(s.Types) + 16)
+	const (
+		perSymbol   = 8 + 4   // bytes: the caller's float64, and the corpus's int32
+		perScore    = 3*8 + 1 // a log-likelihood, its cotangent as given and as the engine gets it, and a flag
+		perSequence = 16      // its length, and room for an engine's indices
+	)
+	bytes := float64(count) * (perSymbol*float64(length) + perScore*float64(s.Types) + perSequence)
 	if err := limit.CheckMemory(describe(count, length), bytes); err != nil {
 		return nil, err
 	}

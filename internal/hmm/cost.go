@@ -83,12 +83,21 @@ func (s emissionSurvey) trieNodes(sequences int) (nodes float64) {
 			if side == beginning {
 				symbols, _ = slices.BinarySearch(s.earliest, depth+1)
 			}
-			level = min(float64(sequences), level*max(1, min(1.5*s.perRow+0.5, 0.7*float64(symbols))))
+			branches := min(s.plausibleSymbols(), commonShare*float64(symbols))
+			level = min(float64(sequences), level*max(1, branches))
 			nodes += level
 		}
 	}
 	return nodes
 }
+
+// commonShare is the part of the alphabet that is taken to be common enough to appear below a node.
+// Like plausibleSymbols it is a rough guess, which chooses an engine and changes no result.
+const commonShare = 0.7
+
+// plausibleSymbols estimates how many symbols may follow a beginning: those that one row
+// emits, and half as many again and a half, since a belief spreads over several rows.
+func (s emissionSurvey) plausibleSymbols() float64 { return s.perRow + (s.perRow+1)/2 }
 
 // middleCost estimates the time that the middle engine would take.
 func middleCost(m *model, count int) float64 {

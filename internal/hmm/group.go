@@ -34,6 +34,7 @@ func newAdjacency(m *model, entering bool) adjacency {
 		degrees[r] = len(rows[r])
 	}
 	slices.Sort(degrees)
+	// Nine rows in ten are padded to one degree, unless that would more than triple the edges.
 	degree := min(degrees[len(rows)*9/10], 2*len(m.edges)/len(rows))
 	a := adjacency{start: []int32{0}}
 	for _, edges := range rows {

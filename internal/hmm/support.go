@@ -32,11 +32,11 @@ type supportEngine struct {
 
 // shard is a run of sequences with its own part of the gradient.
 type shard struct {
-	first, last int
-	kept        supports // of the sequences before firstLost
-	firstLost   int
-	grad        [][]float64 // [group][edge of leaving][lane]
-	err         error
+	first, last     int
+	kept            supports    // of the sequences before firstRecomputed
+	firstRecomputed int         // the backward pass traces the supports of the rest again
+	grad            [][]float64 // [group][edge of leaving][lane]
+	err             error
 }
 
 // storeTasks is the number of pieces in which the shards' gradients are summed.
@@ -49,7 +49,8 @@ func newSupportEngine(m *model, c *corpus, kept float64) (engine, error) {
 	shards := min(maxShards, int(supportCost(m, c.count)/gradBytes), int(keptBytes/gradBytes))
 	shards = max(1, min(c.count, max(2, shards&^1)))
 	workers := float64(min(shards, kernel.Workers()))
-	bytes := float64(3+shards)*gradBytes + workers*float64(m.length+1)*float64(8*m.words()+128) +
+	const perPosition = 128 // bytes that a walker holds beside the words of a set: its header, and a rescale
+	bytes := float64(3+shards)*gradBytes + workers*float64(m.length+1)*float64(8*m.words()+perPosition) +
 		float64(m.Symbols)*float64(8*m.words()+4*groups*len(m.state))
 	if err := limit.CheckMemory(describe(c.count, m.length), bytes); err != nil {
 		return nil, err
@@ -107,12 +108,12 @@ func (e *supportEngine) forwardShard(worker, task int) {
 	w, sh := e.workers[worker], &e.shards[task]
 	w.prepare(e.tracer)
 	sh.kept.truncate(0)
-	sh.firstLost, sh.err = sh.first, nil
+	sh.firstRecomputed, sh.err = sh.first, nil
 	for k := sh.first; k < sh.last; k++ {
 		sequence, dst := e.corpus.sequence(k), &w.spare
 		w.spare.truncate(0)
 		if 4*len(sh.kept.rows)+8*len(sh.kept.bounds) < e.keptBytes {
-			dst, sh.firstLost = &sh.kept, k+1
+			dst, sh.firstRecomputed = &sh.kept, k+1
 		}
 		var s supports
 		if s, sh.err = e.appendSupport(dst, w, sequence); sh.err != nil {
@@ -154,7 +155,7 @@ func (e *supportEngine) backwardShard(worker, task int) {
 	for k, position := sh.first, 0; k < sh.last; k++ {
 		sequence := e.corpus.sequence(k)
 		var s supports
-		if k < sh.firstLost {
+		if k < sh.firstRecomputed {
 			s = sh.kept.view(position, len(sequence))
 			position += len(sequence)
 		} else {

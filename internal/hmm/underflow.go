@@ -77,6 +77,9 @@ type underflowCheck struct {
 	endingDepth int // the most symbols that an ending may have
 }
 
+// newUnderflowCheck spaces the looks. One symbol moves an element by at most step bits, so an element that
+// is above 2^(start + step·(every+1) − underflowBits) at one look is above 2^−underflowBits until the next.
+// No looks are needed if even a whole sequence cannot move it that far.
 func newUnderflowCheck(types []bounds, length int) underflowCheck {
 	start, step := 0.0, 1.0
 	for _, b := range types {

@@ -3,7 +3,12 @@ package hmm
 import "github.com/gradus-go/gradus/internal/kernel/lanes"
 
 // walker runs the forward and backward algorithms over the support of one sequence.
-// It holds one worker's scratch.
+// It holds one worker's scratch. Its terms:
+//
+//   - The tape is the array that holds the beliefs, with a vector of the types' values for each row of the support.
+//   - A place is the position of one such vector on the tape.
+//   - A column maps each row to its place at one position of the sequence. A step reads through the column Src
+//     and fills in the column Dst.
 type walker struct {
 	step     lanes.Step // Dst and Src are all zero between walks
 	rescales []rescale
