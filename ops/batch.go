@@ -52,13 +52,16 @@ type BatchOp interface {
 type batch struct {
 	size    int
 	stacked map[*graph.Expr]*graph.Expr // nil for what is shared
+	summed  map[*graph.Expr]*graph.Expr // sums over the items, since terms may share terms
 
 	// valuesOnly says that the result will not be differentiated. An argument that only a derivative
 	// reads, as the second of a composite, is then left out.
 	valuesOnly bool
 }
 
-func newBatch(size int) batch { return batch{size: size, stacked: map[*graph.Expr]*graph.Expr{}} }
+func newBatch(size int) batch {
+	return batch{size: size, stacked: map[*graph.Expr]*graph.Expr{}, summed: map[*graph.Expr]*graph.Expr{}}
+}
 
 func (b batch) shape(one graph.Shape) graph.Shape { return append(graph.Shape{b.size}, one...) }
 
@@ -121,9 +124,16 @@ func (b batch) rewrite(e *graph.Expr) *graph.Expr {
 	return b.stacked[e]
 }
 
-// sum returns the sum of e over the items. It sums each term of e apart, so that a term that is an outer
-// product becomes a product of matrices.
+// sum returns the sum of e over the items.
 func (b batch) sum(e *graph.Expr) *graph.Expr {
+	if b.summed[e] == nil {
+		b.summed[e] = b.sumByTerms(e)
+	}
+	return b.summed[e]
+}
+
+// sumByTerms sums each term of e apart, so that a term that is an outer product becomes a product of matrices.
+func (b batch) sumByTerms(e *graph.Expr) *graph.Expr {
 	_, given := b.stacked[e]
 	_, isReshape := e.Op().(reshape)
 	switch args := e.Args(); {

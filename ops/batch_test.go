@@ -1,6 +1,7 @@
 package ops_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -96,4 +97,19 @@ func TestVmapKeepsAPositionWithinItsItem(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "position 3 is not a whole number from 0 to 2") {
 		t.Errorf("got %v", err)
 	}
+}
+
+// A parameter's gradient is summed over a scan's steps term by term. Here 2⁵⁰ paths lead through its 50 terms.
+func TestSharedTermsAreSummedOnce(t *testing.T) {
+	const doublings, size, steps = 50, 100, 3
+	w := graph.Var("w", size)
+	last, _ := ops.Scan(func(carry, _ *graph.Expr) (next, y *graph.Expr) {
+		next = ops.Add(carry, w)
+		for range doublings {
+			next = ops.Add(next, next)
+		}
+		return ops.Scale(next, 1.0/(1<<doublings)), nil
+	}, graph.Const(make([]float64, size)), graph.Const(make([]float64, steps)))
+	got := run(t, w, make([]float64, size), graph.Grad(ops.Sum(last), w)...)[0]
+	near(t, "the gradient", got, slices.Repeat([]float64{steps}, size), 0)
 }

@@ -90,7 +90,8 @@ func (s *scanner) compile(plan planner) error {
 // batchOver returns a batch in which some values are stacks, and lists those and the parameters as a
 // phase's inputs.
 func (s *scanner) batchOver(p *phase, values []*graph.Expr, stackAt map[*graph.Expr]int) (b batch, inputs []*graph.Expr) {
-	b = batch{size: s.steps, stacked: map[*graph.Expr]*graph.Expr{}, valuesOnly: true}
+	b = newBatch(s.steps)
+	b.valuesOnly = true
 	for _, e := range values {
 		b.stacked[e] = graph.Var("stack", b.shape(e.Shape())...)
 		inputs, p.in = append(inputs, b.stacked[e]), append(p.in, stackAt[e])
