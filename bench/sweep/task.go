@@ -186,6 +186,10 @@ func sampleOf(fields []task.Field) *Sample {
 			measures[f.Name] = v
 		case int:
 			measures[f.Name] = float64(v)
+		case []task.Field:
+			for name, value := range sampleOf(v).Measures {
+				measures[f.Name+"."+name] = value
+			}
 		case []float64:
 			for i := 0; i < len(v) && len(v) <= longestMeasured; i++ {
 				measures[fmt.Sprintf("%s.%d", f.Name, i)] = v[i]

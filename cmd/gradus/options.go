@@ -29,6 +29,8 @@ type options struct {
 	route  string
 	at     string // the point of --at or --start
 	solver task.Settings
+
+	standardErrors bool
 	checkOptions
 }
 

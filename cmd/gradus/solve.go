@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -28,6 +29,7 @@ func solveCommand(o *options) *cobra.Command {
 	o.addPointFlag(cmd, "start")
 	o.addRouteFlag(cmd)
 	o.addSolveFlags(cmd)
+	cmd.Flags().BoolVar(&o.standardErrors, "errors", false, "give standard errors, taking a script's objective as a negative log-likelihood")
 	return cmd
 }
 
@@ -41,6 +43,11 @@ func (o *options) addSolveFlags(cmd *cobra.Command) {
 }
 
 func (o *options) solve(ctx context.Context, t task.Task, start []float64) (*result, error) {
+	if o.standardErrors {
+		if err := task.CanEstimateErrors(t); err != nil {
+			return nil, err
+		}
+	}
 	w := &watch{options: o, runs: map[int][]solvers.Progress{}}
 	solution, err := t.Solve(ctx, start, &task.Monitor{Begin: w.begin, Step: w.step})
 	if w.bar != nil {
@@ -48,6 +55,9 @@ func (o *options) solve(ctx context.Context, t task.Task, start []float64) (*res
 	}
 	if solution == nil {
 		return nil, err
+	}
+	if o.standardErrors && ctx.Err() == nil {
+		err = cmp.Or(err, solution.EstimateErrors(ctx, t))
 	}
 	o.warn(solution.Warnings)
 	return o.viewOf(t).solution(solution, w), err

@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/gradus-go/gradus/cmd/gradus/internal/report"
 	"github.com/gradus-go/gradus/problems/game"
+	"github.com/gradus-go/gradus/problems/scenario"
 	"github.com/gradus-go/gradus/problems/task"
 	"github.com/gradus-go/gradus/solvers"
 )
@@ -33,7 +35,12 @@ func (o *options) viewOf(t task.Task) view {
 
 // recordOf returns the fields of a result as a JSON object.
 func recordOf(fields []task.Field) record {
-	return each(fields, func(f task.Field) field { return field{f.Name, f.Value} })
+	return each(fields, func(f task.Field) field {
+		if inner, ok := f.Value.([]task.Field); ok {
+			return field{f.Name, recordOf(inner)}
+		}
+		return field{f.Name, f.Value}
+	})
 }
 
 func (o *options) warn(warnings []string) {
@@ -54,7 +61,9 @@ func (v plainView) evaluation(e *task.Evaluation) *result {
 		value, gradient = "total cost", "pseudo-gradient"
 	}
 	return &result{fields: recordOf(e.Fields()), figures: gradientFigure(e.Gradient), text: func(w io.Writer) {
-		fmt.Fprintf(w, "x\t%s\n%s\t%.10g\n%s\t%s\n", numbers(e.X), value, e.Value, gradient, numbers(e.Gradient))
+		printByName(w, "x", "", e.X, e.Variables)
+		fmt.Fprintf(w, "%s\t%.10g\n", value, e.Value)
+		printByName(w, gradient, gradient+" in ", e.Gradient, e.Variables)
 		printDetails(w, e.Details)
 	}}
 }
@@ -70,15 +79,47 @@ func (v plainView) solution(s *task.Solution, watched *watch) *result {
 	}
 	return &result{fields: recordOf(s.Fields()), figures: figures, text: func(w io.Writer) {
 		printStatus(w, v.name, &s.Result)
-		printVector(w, "x", s.X)
+		printByName(w, "x", "", s.X, s.Variables)
 		if !v.isGame {
 			fmt.Fprintf(w, "value\t%.10g\n", s.Value)
 		}
 		printDetails(w, s.Details)
 		printVector(w, "equality multipliers", s.EqualityMultipliers)
 		printCertificate(w, s)
+		printErrors(w, s)
 		printOptima(w, s.Optima)
 	}}
+}
+
+// printByName writes a vector on one labelled line or, if its variables have names, on a line for each.
+func printByName(w io.Writer, label, prefix string, values []float64, variables []scenario.Variable) {
+	if len(variables) == 0 {
+		printVector(w, label, values)
+	}
+	for _, v := range variables {
+		printVector(w, prefix+printable(v.Name), v.Of(values))
+	}
+}
+
+// printable escapes the tabs, line ends and other control characters in a user's name.
+func printable(name string) string {
+	quoted := strconv.Quote(name)
+	return quoted[1 : len(quoted)-1]
+}
+
+// printErrors writes a table of the first estimates with their standard errors.
+func printErrors(w io.Writer, s *task.Solution) {
+	const most = 50
+	if s.StandardErrors == nil {
+		return
+	}
+	fmt.Fprintf(w, "\nvariable\testimate\tstandard error\n")
+	for i, x := range s.X[:min(most, len(s.X))] {
+		fmt.Fprintf(w, "%s\t%.6g\t%.4g\n", printable(s.EntryName(i)), x, s.StandardErrors[i])
+	}
+	if len(s.X) > most {
+		fmt.Fprintf(w, "and %d more, which --json lists\n", len(s.X)-most)
+	}
 }
 
 // printOptima writes a table of the lowest of the distinct optima that restarts found.

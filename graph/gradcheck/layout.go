@@ -8,8 +8,17 @@ import (
 
 // A layout gives structure to a flat vector.
 type layout struct {
-	shape  []int
-	blocks []Block
+	shape       []int
+	blocks      []Block
+	blockShapes [][]int
+}
+
+// block returns the layout of the entries within block k.
+func (l layout) block(k int) layout {
+	if l.blockShapes == nil {
+		return layout{shape: []int{l.blocks[k].Size}}
+	}
+	return layout{shape: l.blockShapes[k]}
 }
 
 func (l layout) validate(n int) error {
@@ -20,10 +29,16 @@ func (l layout) validate(n int) error {
 	if len(l.shape) > 0 && size != float64(n) {
 		return fmt.Errorf("shape %v does not hold %d entries", l.shape, n)
 	}
+	if l.blockShapes != nil && len(l.blockShapes) != len(l.blocks) {
+		return fmt.Errorf("there are %d shapes for %d blocks", len(l.blockShapes), len(l.blocks))
+	}
 	room := n
-	for _, b := range l.blocks {
+	for k, b := range l.blocks {
 		if b.Size < 0 || b.Size > room {
 			return fmt.Errorf("block %q of size %d does not fit in %d entries", b.Name, b.Size, n)
+		}
+		if err := l.block(k).validate(b.Size); err != nil {
+			return fmt.Errorf("block %q: %w", b.Name, err)
 		}
 		room -= b.Size
 	}
@@ -45,9 +60,12 @@ func (l layout) name(i int) string {
 		return strings.ReplaceAll(fmt.Sprint(l.coordinates(i)), " ", ",")
 	}
 	within := i
-	for _, b := range l.blocks {
-		if within < b.Size {
-			return fmt.Sprintf("%s[%d]", b.Name, within)
+	for k, b := range l.blocks {
+		switch isNumber := b.Size == 1 && len(l.block(k).shape) == 0; {
+		case within == 0 && isNumber:
+			return b.Name
+		case within < b.Size:
+			return b.Name + l.block(k).name(within)
 		}
 		within -= b.Size
 	}
@@ -93,7 +111,7 @@ type rearrangement struct {
 
 // rearrangements returns the usual ways to misplace n entries.
 func (l layout) rearrangements(n int) []rearrangement {
-	var all []rearrangement
+	all := l.transposedBlocks()
 	for a := range l.shape {
 		for b := a + 1; b < len(l.shape) && len(l.shape) > 2; b++ {
 			all = append(all, rearrangement{Transposed, fmt.Sprintf("axes %d and %d are swapped", a, b), l.swap(a, b)})
@@ -110,6 +128,25 @@ func (l layout) rearrangements(n int) []rearrangement {
 		rearrangement{Permuted, "every entry is one place late: look for an index off by one", func(i int) int { return (i + 1) % n }},
 		rearrangement{Permuted, "every entry is one place early: look for an index off by one", func(i int) int { return (i + n - 1) % n }},
 	)
+}
+
+// transposedBlocks returns the rearrangements in which one block, a matrix, is stored by columns.
+func (l layout) transposedBlocks() (all []rearrangement) {
+	next := 0
+	for k, b := range l.blocks {
+		start, end := next, next+b.Size
+		if next = end; len(l.block(k).shape) != 2 {
+			continue
+		}
+		swap := l.block(k).swap(0, 1)
+		all = append(all, rearrangement{Transposed, fmt.Sprintf("block %q is transposed", b.Name), func(i int) int {
+			if start <= i && i < end {
+				return start + swap(i-start)
+			}
+			return i
+		}})
+	}
+	return all
 }
 
 // swap returns where each entry goes when axes a and b change places.

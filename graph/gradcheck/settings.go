@@ -34,6 +34,8 @@ type Settings struct {
 	Shape []int
 	// Blocks name consecutive runs of its entries, from the first.
 	Blocks []Block
+	// BlockShapes is nil if every block is a vector, and otherwise gives the row-major dimensions of each.
+	BlockShapes [][]int
 	// Constants name the problem's own numbers, such as "γ". A wrong factor is
 	// recognised as ±c, ±1/c, ±(1−c) or ±1/(1−c).
 	Constants map[string]float64
@@ -145,7 +147,7 @@ func (s *Settings) bounds(i int) (lower, upper float64) {
 	return lower, upper
 }
 
-func (s *Settings) layout() layout { return layout{s.Shape, s.Blocks} }
+func (s *Settings) layout() layout { return layout{s.Shape, s.Blocks, s.BlockShapes} }
 
 func (s *Settings) random() *rand.Rand { return rand.New(rand.NewPCG(s.Seed, 0x67726164)) }
 

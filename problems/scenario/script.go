@@ -16,6 +16,7 @@ import (
 	"github.com/gradus-go/gradus/internal/table"
 	"github.com/gradus-go/gradus/ops"
 	"github.com/gradus-go/gradus/problems/game"
+	"github.com/gradus-go/gradus/problems/internal/graphfunc"
 	"github.com/gradus-go/gradus/problems/internal/script"
 	"github.com/gradus-go/gradus/solvers"
 )
@@ -26,6 +27,8 @@ type Script struct {
 	X      *graph.Expr // with the shape of the script's start
 	Start  []float64
 	Bounds solvers.Box
+	// Variables name the entries of X, which is then a vector, if the script's start is a dictionary.
+	Variables []Variable
 
 	Objective   *graph.Expr   // to minimise; it has no axes
 	Game        *game.General // with the bounds and the constraints
@@ -111,13 +114,17 @@ func (r scriptReader) kind() error {
 }
 
 // start reads the start, which for a game is zero unless given.
-func (r scriptReader) start() error {
+func (r scriptReader) start() (err error) {
 	start, shape := r.Start, graph.Shape{len(r.Start)}
-	if r.file.Has("start") {
-		var err error
-		if start, shape, err = r.file.Array("start"); err != nil {
-			return err
-		}
+	switch {
+	case r.file.IsDictionary("start"):
+		start, err = r.namedStart()
+		shape = graph.Shape{len(start)}
+	case r.file.Has("start"):
+		start, shape, err = r.file.Array("start")
+	}
+	if err != nil {
+		return err
 	}
 	if r.Game != nil && len(shape) == 0 {
 		start, shape = slices.Repeat(start, len(r.Start)), graph.Shape{len(r.Start)}
@@ -152,6 +159,9 @@ func (r scriptReader) bound(name string) ([]float64, error) {
 	if !r.file.Has(name) {
 		return nil, nil
 	}
+	if r.file.IsDictionary(name) {
+		return r.namedBound(name)
+	}
 	values, shape, err := r.file.Array(name)
 	if err != nil || len(values) == 1 || slices.Equal(shape, graph.Shape{len(r.Start)}) {
 		return values, err
@@ -161,8 +171,6 @@ func (r scriptReader) bound(name string) ([]float64, error) {
 	}
 	return values, nil
 }
-
-func (r scriptReader) x() script.Arg { return script.Arg{Name: "x", Value: r.X} }
 
 // oneNumber returns what the named function gave, without axes.
 func oneNumber(file *script.Script, name string, e *graph.Expr) (*graph.Expr, error) {
@@ -205,12 +213,16 @@ func (r scriptReader) callForList(name string) (exprs []*graph.Expr, err error) 
 	return exprs, err
 }
 
-func (r scriptReader) gradient() (err error) {
+func (r scriptReader) gradient() error {
 	if !r.file.Has("gradient") {
 		return nil
 	}
-	if r.Gradient, err = r.file.Call("gradient", r.x()); err != nil {
+	parts, err := r.file.CallLike("gradient", r.x())
+	if err != nil {
 		return err
+	}
+	if r.Gradient = parts[0]; len(parts) > 1 {
+		r.Gradient = graphfunc.Flatten(parts)
 	}
 	got, want := r.Gradient.Shape(), r.X.Shape()
 	transposed := len(got) == 2 && slices.Equal(want, graph.Shape{got[1], got[0]}) // a mistake for check to diagnose

@@ -57,7 +57,7 @@ func (r scriptReader) costs() error {
 		r.Game.AllCosts = func(x *graph.Expr) *graph.Expr { return moved([]*graph.Expr{costs}, variable, x)[0] }
 		return err
 	}
-	costs, err := r.file.CallEach("cost", players, r.X)
+	costs, err := r.file.CallEach("cost", players, r.x())
 	lists := make([][]*graph.Expr, len(costs))
 	for i := 0; i < len(costs) && err == nil; i++ {
 		costs[i], err = oneNumber(r.file, "cost", costs[i])
@@ -73,7 +73,7 @@ func (r scriptReader) callForEachPlayer(name string) ([][]*graph.Expr, error) {
 	if !r.file.IsEntryPoint(name) {
 		return nil, nil
 	}
-	results, err := r.file.CallEachParts(name, len(r.Game.Players), r.X)
+	results, err := r.file.CallEachParts(name, len(r.Game.Players), r.x())
 	exprs := make([][]*graph.Expr, len(results))
 	for i, parts := range results {
 		for _, part := range parts {

@@ -81,6 +81,10 @@ func withGradient(f solvers.Objective, gradient func(grad, x []float64) error) s
 // differenceSettings keeps finite differences within the script's bounds, unless x itself is outside them.
 func (s *Script) differenceSettings(x []float64, seed uint64) *gradcheck.Settings {
 	settings := &gradcheck.Settings{Shape: s.Shape(), Constants: s.Constants, Seed: seed}
+	for _, v := range s.Variables {
+		settings.Blocks = append(settings.Blocks, gradcheck.Block{Name: v.Name, Size: len(v.Of(x))})
+		settings.BlockShapes = append(settings.BlockShapes, v.Shape)
+	}
 	if slices.Equal(s.clip(slices.Clone(x)), x) {
 		settings.Lower, settings.Upper = s.Bounds.Lower, s.Bounds.Upper
 	}

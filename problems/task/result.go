@@ -6,6 +6,7 @@ import (
 
 	"github.com/gradus-go/gradus/graph/gradcheck"
 	"github.com/gradus-go/gradus/problems/game"
+	"github.com/gradus-go/gradus/problems/scenario"
 	"github.com/gradus-go/gradus/solvers"
 )
 
@@ -14,6 +15,8 @@ type Evaluation struct {
 	X        []float64
 	Value    float64
 	Gradient []float64
+	// Variables name the entries of X and Gradient, if the problem gives them names.
+	Variables []scenario.Variable
 
 	Details  Details
 	Warnings []string
@@ -28,6 +31,10 @@ type Solution struct {
 	// Gains holds what each player of a game could gain by a local best response. It is nil unless
 	// the first-order conditions of an equilibrium were met.
 	Gains []float64
+	// StandardErrors is nil until [Solution.EstimateErrors] gives it one number for each entry of X.
+	StandardErrors []float64
+	// Variables name the entries of X, if the problem gives them names.
+	Variables []scenario.Variable
 
 	// Details may be nil if the point could not be described. The solution stands all the same.
 	Details  Details
@@ -52,12 +59,14 @@ type Details interface {
 // The names are the keys of the command's JSON.
 type Field struct {
 	Name  string
-	Value any // a float64, an int, a string, or a slice of those or of such slices
+	Value any // a float64, an int, a string, a slice of those or of such slices, or a []Field
 }
 
 // Fields lists the parts of the evaluation, its details included.
 func (e *Evaluation) Fields() []Field {
-	return append([]Field{{"x", e.X}, {"value", e.Value}, {"gradient", e.Gradient}}, fieldsOf(e.Details)...)
+	fields := append([]Field{{"x", e.X}, {"value", e.Value}, {"gradient", e.Gradient}}, fieldsOf(e.Details)...)
+	fields = appendByName(fields, "x_by_name", e.X, e.Variables)
+	return appendByName(fields, "gradient_by_name", e.Gradient, e.Variables)
 }
 
 // Fields lists the parts of the solution, its details included.
@@ -72,6 +81,9 @@ func (s *Solution) Fields() []Field {
 	}
 	fields = append(fields, fieldsOf(s.Details)...)
 	fields = appendVector(fields, "equality_multipliers", s.EqualityMultipliers)
+	fields = appendVector(fields, "standard_errors", s.StandardErrors)
+	fields = appendByName(fields, "x_by_name", s.X, s.Variables)
+	fields = appendByName(fields, "standard_errors_by_name", s.StandardErrors, s.Variables)
 	return append(fields, optimaFields(s.Optima)...)
 }
 
@@ -100,6 +112,20 @@ func appendVector(fields []Field, name string, values []float64) []Field {
 		return fields
 	}
 	return append(fields, Field{name, values})
+}
+
+// appendByName appends a field that has the values of each variable, unless there are none.
+func appendByName(fields []Field, name string, values []float64, variables []scenario.Variable) []Field {
+	if len(values) == 0 || len(variables) == 0 {
+		return fields
+	}
+	parts := make([]Field, len(variables))
+	for k, v := range variables {
+		if parts[k] = (Field{v.Name, v.Of(values)}); len(v.Shape) == 0 {
+			parts[k].Value = values[v.Offset]
+		}
+	}
+	return append(fields, Field{name, parts})
 }
 
 // warnUndescribed records a failure to describe the point. It is no error, since the point stands.

@@ -81,7 +81,7 @@ func (t *Script) Evaluate(_ context.Context, x []float64) (*Evaluation, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Evaluation{X: slices.Clone(x), Gradient: make([]float64, len(x))}
+	e := &Evaluation{X: slices.Clone(x), Gradient: make([]float64, len(x)), Variables: t.Scenario.Script.Variables}
 	e.Value, err = f(e.Gradient, x)
 	finiteGradient := !math.IsNaN(0 * floats.Norm(e.Gradient, 1))
 	if isNonFinite(err) && math.IsInf(e.Value, 0) && finiteGradient {
@@ -140,6 +140,7 @@ func (t *Script) Solve(ctx context.Context, start []float64, monitor *Monitor) (
 	if solution == nil {
 		return nil, solveErr
 	}
+	solution.Variables = s.Variables
 	details, err := t.describe(solution.X)
 	if solution.Details = details; err != nil {
 		solution.warnUndescribed(err)

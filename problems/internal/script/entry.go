@@ -14,6 +14,7 @@ import (
 type Arg struct {
 	Name  string
 	Value *graph.Expr
+	Parts []Part // if not nil, the function gets a dictionary of these in place of Value
 }
 
 // A Part is one of the tensors that a script's function returned.
@@ -65,7 +66,7 @@ func (s *Script) parts(name string, result starlark.Value) (parts []Part, err er
 }
 
 // CallEach calls name(i, args...) for each i from 0 to n − 1, on one budget.
-func (s *Script) CallEach(name string, n int, args ...*graph.Expr) (results []*graph.Expr, err error) {
+func (s *Script) CallEach(name string, n int, args ...Arg) (results []*graph.Expr, err error) {
 	err = s.each(name, n, args, func(result starlark.Value) error {
 		e, err := s.returned(name, result)
 		results = append(results, e)
@@ -75,7 +76,7 @@ func (s *Script) CallEach(name string, n int, args ...*graph.Expr) (results []*g
 }
 
 // CallEachParts is [Script.CallEach] for a function that may return a list or a dictionary of tensors.
-func (s *Script) CallEachParts(name string, n int, args ...*graph.Expr) (results [][]Part, err error) {
+func (s *Script) CallEachParts(name string, n int, args ...Arg) (results [][]Part, err error) {
 	err = s.each(name, n, args, func(result starlark.Value) error {
 		parts, err := s.parts(name, result)
 		results = append(results, parts)
@@ -84,7 +85,7 @@ func (s *Script) CallEachParts(name string, n int, args ...*graph.Expr) (results
 	return results, err
 }
 
-func (s *Script) each(name string, n int, args []*graph.Expr, keep func(result starlark.Value) error) error {
+func (s *Script) each(name string, n int, args []Arg, keep func(result starlark.Value) error) error {
 	return s.run(func() error {
 		f, err := s.function(name)
 		if err != nil {
@@ -93,7 +94,12 @@ func (s *Script) each(name string, n int, args []*graph.Expr, keep func(result s
 		for i := range n {
 			given := starlark.Tuple{starlark.MakeInt(i)}
 			for _, arg := range args {
-				given = append(given, s.symbolic(arg))
+				// The calls share their arguments' nodes, which so count against no limit.
+				value, err := s.argument(arg, func(e *graph.Expr) (starlark.Value, error) { return s.symbolic(e), nil })
+				if err != nil {
+					return err
+				}
+				given = append(given, value)
 			}
 			result, err := starlark.Call(s.thread, f, given, nil)
 			if err == nil {
@@ -128,7 +134,7 @@ func (s *Script) callWith(name string, offered []Arg) (starlark.Value, error) {
 	}
 	args := make(starlark.Tuple, len(chosen))
 	for i, arg := range chosen {
-		if args[i], err = s.wrap(arg.Value); err != nil {
+		if args[i], err = s.argument(arg, s.wrap); err != nil {
 			return nil, err
 		}
 	}
@@ -150,7 +156,7 @@ func choose(f *starlark.Function, offered []Arg) (chosen []Arg, err error) {
 		if k < 0 {
 			k = i
 		}
-		if k >= len(offered) || slices.Contains(chosen, offered[k]) {
+		if k >= len(offered) || slices.ContainsFunc(chosen, func(a Arg) bool { return a.Name == names[k] }) {
 			return nil, fmt.Errorf("has the parameter %s, but is given only %s", name, strings.Join(names, ", "))
 		}
 		chosen = append(chosen, offered[k])

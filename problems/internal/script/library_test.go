@@ -53,7 +53,7 @@ func tryExpression(t *testing.T, expression string) {
 		t.Fatalf("%s: %v", expression, err)
 	}
 	x := graph.Var("x", 2, 2)
-	y, err := s.Call("f", Arg{"x", x})
+	y, err := s.Call("f", Arg{Name: "x", Value: x})
 	if err == nil {
 		_, err = graph.Compile([]*graph.Expr{x}, []*graph.Expr{y})
 	}
