@@ -101,15 +101,15 @@ func TestVmapKeepsAPositionWithinItsItem(t *testing.T) {
 
 // A parameter's gradient is summed over a scan's steps term by term. Here 2⁵⁰ paths lead through its 50 terms.
 func TestSharedTermsAreSummedOnce(t *testing.T) {
-	const doublings, size, steps = 50, 100, 3
+	const doublings, size, steps = 50, 300, 64
 	w := graph.Var("w", size)
-	last, _ := ops.Scan(func(carry, _ *graph.Expr) (next, y *graph.Expr) {
-		next = ops.Add(carry, w)
+	_, ys := ops.Scan(func(carry, x *graph.Expr) (next, y *graph.Expr) {
+		term := ops.Add(x, w)
 		for range doublings {
-			next = ops.Add(next, next)
+			term = ops.Add(term, term)
 		}
-		return ops.Scale(next, 1.0/(1<<doublings)), nil
-	}, graph.Const(make([]float64, size)), graph.Const(make([]float64, steps)))
-	got := run(t, w, make([]float64, size), graph.Grad(ops.Sum(last), w)...)[0]
+		return carry, ops.Scale(term, 1.0/(1<<doublings))
+	}, graph.Const(make([]float64, size)), graph.Const(make([]float64, steps*size), steps, size))
+	got := run(t, w, make([]float64, size), graph.Grad(ops.Sum(ys), w)...)[0]
 	near(t, "the gradient", got, slices.Repeat([]float64{steps}, size), 0)
 }
