@@ -49,15 +49,32 @@ func (d *dynamics) arrivals(probabilities, u *graph.Expr) *graph.Expr {
 }
 
 // cotangents returns the derivatives of uᵀ·γ·P·v in the probabilities and in the discount.
-func (d *dynamics) cotangents(u, v *graph.Expr, args []*graph.Expr, wanted []bool) []*graph.Expr {
+// The adjoint equation that u solves has the right side g.
+func (d *dynamics) cotangents(u, g, v *graph.Expr, args []*graph.Expr, wanted []bool) []*graph.Expr {
 	probabilities, discount := args[0], args[1]
 	return cotangents(wanted[:2], func(i int) *graph.Expr {
 		if i == 1 {
-			return Sum(times(d.arrivals(probabilities, u), v))
+			return d.valueOfArrivals(d.arrivals(probabilities, u), g, v, discount)
 		}
 		pairs, next := coordinates(d.transitions.csr)
 		return times(Gather(Reshape(Mul(u, discount), -1), 0, pairs), Gather(v, 0, next))
 	})
+}
+
+// valueOfArrivals returns aᵀv for a = Pᵀu. Near γ = 1, v has a large constant part c, and the solve for u
+// magnifies the rounding in Σa by 1/(1 − γ). But with no terminal state Σa is known to be Σg/(1 − γ), so
+//
+//	aᵀv = aᵀ(v − c) + c·Σg/(1 − γ).
+//
+// That holds for any c. The mean of v with weights |a| ignores the states that are never reached.
+func (d *dynamics) valueOfArrivals(a, g, v, discount *graph.Expr) *graph.Expr {
+	if d.hasTerminal {
+		return Sum(times(a, v))
+	}
+	weights := StopGradient(Div(Abs(a), Maximum(Sum(Abs(a)), graph.Scalar(math.SmallestNonzeroFloat64))))
+	c := Sum(times(weights, v))
+	total := Sum(Sum(g, 1)) // by states first, since a policy's cotangent sums to zero in each
+	return Add(Sum(times(a, Sub(v, c))), Mul(c, Div(total, Sub(graph.Scalar(1), discount))))
 }
 
 // softBellman takes the probabilities, the discount, the rewards and the temperature, and gives Q.
@@ -97,7 +114,7 @@ func (b softBellman) VJP(g, q *graph.Expr, args []*graph.Expr, wanted []bool) []
 	policy, value := Softmax(logits, 1), Add(shift, Mul(temperature, LogSumExp(logits, 1)))
 	u := graph.Apply(rewardGradient{resolvent{b.dynamics, true}}, probabilities, discount, policy, g, q, temperature)
 
-	out := append(b.cotangents(u, value, args, wanted), u, nil)
+	out := append(b.cotangents(u, g, value, args, wanted), u, nil)
 	if wanted[3] {
 		entropy := Neg(Sum(Mul(policy, Where(forbidden, zero, LogSoftmax(logits, 1))), 1))
 		out[3] = Mul(discount, Sum(times(b.arrivals(probabilities, u), entropy)))
@@ -145,10 +162,10 @@ func (r resolvent) Kernel([]graph.Shape) graph.Kernel {
 func (r resolvent) VJP(g, result *graph.Expr, args []*graph.Expr, wanted []bool) []*graph.Expr {
 	probabilities, discount, policy := args[0], args[1], args[2]
 	transposed := graph.Apply(resolvent{r.dynamics, !r.adjoint}, probabilities, discount, policy, g)
-	x, u := result, transposed
+	x, u, rightSide := result, transposed, g
 	if r.adjoint {
-		x, u = u, x
+		x, u, rightSide = u, x, args[3]
 	}
 	inflow := Reshape(Mul(r.arrivals(probabilities, u), discount), -1, 1)
-	return append(r.cotangents(u, Sum(times(policy, x), 1), args, wanted), times(inflow, x), transposed)
+	return append(r.cotangents(u, rightSide, Sum(times(policy, x), 1), args, wanted), times(inflow, x), transposed)
 }

@@ -18,8 +18,10 @@ def mean_log_policy(x: jax.Array) -> jax.Array:
     def newton(v: jax.Array, _: None) -> tuple[jax.Array, None]:
         logits = (rewards + discount * moves @ v) / temperature
         chain = jnp.einsum("sa,sat->st", jax.nn.softmax(logits), moves)
-        v += jnp.linalg.solve(eye - discount * chain, temperature * logsumexp(logits, axis=1) - v)
-        return v - v[0], None  # A constant in V changes no policy, and would cost digits.
+        # A constant in V changes no policy, and would cost digits. So V(0) stays 0, and the gain is unknown 0.
+        matrix = (eye - discount * chain).at[:, 0].set(1)
+        step = jnp.linalg.solve(matrix, temperature * logsumexp(logits, axis=1) - v)
+        return v + step.at[0].set(0), None
 
     v, _ = jax.lax.scan(newton, jnp.zeros(BINS), length=20)
     return jax.nn.log_softmax((rewards + discount * moves @ v) / temperature).mean()
