@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/gradus-go/gradus/internal/ldl"
 )
 
@@ -75,7 +77,10 @@ func (k *newtonSystem) factor() (convex, singular bool, err error) {
 func (k *newtonSystem) factorConvexified(p *primalDual, mu, primalShift, dualShift float64) error {
 	regularised := max(dualShift, dependentShift*math.Pow(max(mu, epsilon), 0.25)/size(p.y))
 	for shift := 0.0; shift <= greatestShift; {
-		k.setDiagonal(p, primalShift+shift, dualShift)
+		k.setDiagonal(p, primalShift, dualShift)
+		// The slacks have no curvature to correct. A shift on them would enter the multipliers of the inequalities and
+		// could turn those negative, so that convex constraints would call for a yet larger shift at the next step.
+		floats.AddConst(shift, k.diagonal[:k.form.n])
 		convex, singular, err := k.factor()
 		switch {
 		case err != nil:

@@ -123,6 +123,12 @@ func proximity(p Pairs) *graph.Expr {
 	return ops.Sub(length, graph.Scalar(p.Radius))
 }
 
+// smoothProximity returns (‖xₙ − xₘ‖² − ρ²)/2ρ. Where an edge is taut it has the value and the gradient of g, and so
+// the same multiplier. Unlike g it has no kink where two agents coincide, on which a barrier would trap them.
+func smoothProximity(p Pairs) *graph.Expr {
+	return ops.Sub(ops.Scale(squaredDistance(p.X, p.Y), 0.5/p.Radius), graph.Scalar(p.Radius/2))
+}
+
 // penalty returns P(g, λ) for each pair, as model.Rule defines it.
 func penalty(rule model.Penalty, p Pairs) *graph.Expr {
 	g, lambda := proximity(p), rule.Start

@@ -41,14 +41,18 @@ func (g *Game) Solve(ctx context.Context, start []float64, route Route, settings
 		return nil, err
 	}
 	s := *cmp.Or(settings, new(solvers.Settings))
-	solve := func(potential solvers.Objective, s solvers.Settings) (*Equilibrium, error) {
-		var result *solvers.Result
-		var err error
+	solve := func(potential solvers.Objective, s solvers.Settings) (e *Equilibrium, err error) {
+		conditions := conditions
 		if s.GameMethod == solvers.SparseNewton {
-			if conditions.Sparse, err = g.sparseJacobian(); err != nil {
-				return nil, err
-			}
+			conditions.Sparse, err = g.sparseJacobian()
 		}
+		if isSparse := conditions.Sparse != nil || s.Derivatives != nil; isSparse {
+			conditions.Constraints, err = g.edgeConstraints(smoothProximity)
+		}
+		if err != nil {
+			return nil, err
+		}
+		var result *solvers.Result
 		if potential != nil {
 			result, err = maximise(ctx, potential, conditions, start, &s)
 		} else {
@@ -120,9 +124,14 @@ func (t *table) conditions() (conditions solvers.Game, err error) {
 		}
 		return err
 	}
-	x := graph.Var("x", t.Stage.Network.Agents(), t.Stage.Dim)
-	conditions.Constraints, err = graphfunc.Constraints(x, []*graph.Expr{proximity(t.edges(x))})
+	conditions.Constraints, err = t.edgeConstraints(proximity)
 	return conditions, err
+}
+
+// edgeConstraints compiles the constraints of all edges, in the given form.
+func (g *Game) edgeConstraints(form func(Pairs) *graph.Expr) (*solvers.Constraints, error) {
+	x := graph.Var("x", g.Stage.Network.Agents(), g.Stage.Dim)
+	return graphfunc.Constraints(x, []*graph.Expr{form(g.edges(x))})
 }
 
 // actionSet returns the product of the agents' regions.

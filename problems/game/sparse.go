@@ -24,15 +24,15 @@ func (j *jacobian) each(visit func(row, column int, value float64)) {
 	}
 }
 
-// sparseDerivatives returns the derivatives of the negated potential and the edges' constraints. If symmetric
-// is false, their Hessian holds both triangles of the Jacobian of F + Jgᵀλ, which needs no potential.
+// sparseDerivatives returns the derivatives of the negated potential and of each edge's smoothProximity. If
+// symmetric is false, their Hessian holds both triangles of the Jacobian of F + Jgᵀλ, which needs no potential.
 func (g *Game) sparseDerivatives(symmetric bool) (*solvers.Derivatives, error) {
 	j, err := g.jacobian()
 	if err != nil {
 		return nil, err
 	}
 	x := graph.Var("x", g.Stage.Network.Agents(), g.Stage.Dim)
-	ofEdges, err := graphfunc.ConstraintDerivatives(graphfunc.Flatten([]*graph.Expr{proximity(g.edges(x))}), x)
+	ofEdges, err := graphfunc.ConstraintDerivatives(graphfunc.Flatten([]*graph.Expr{smoothProximity(g.edges(x))}), x)
 	if err != nil {
 		return nil, err
 	}
