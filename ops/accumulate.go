@@ -39,5 +39,23 @@ func SegmentSum(x, ids *graph.Expr, segments int) *graph.Expr {
 	// What is left out goes to one more row, which is then cut off.
 	spare := graph.Scalar(float64(segments))
 	rows := Where(Less(ids, graph.Scalar(0)), spare, Minimum(ids, spare))
+	if fixed, ok := fixedPositions(rows); ok { // The graph then shows which rows meet, and so its sparsity.
+		return Slice(ScatterAdd(x, 0, fixed, segments+1), 0, 0, segments)
+	}
 	return Slice(graph.Apply(lookup{length: segments + 1, scatters: true}, x, rows), 0, 0, segments)
+}
+
+// fixedPositions returns the elements of e, if it is a constant of whole numbers.
+func fixedPositions(e *graph.Expr) (positions []int, ok bool) {
+	if !e.IsConst() {
+		return nil, false
+	}
+	values, err := e.Value()
+	for _, v := range values {
+		if v != math.Trunc(v) {
+			return nil, false
+		}
+		positions = append(positions, int(v))
+	}
+	return positions, err == nil
 }
