@@ -69,7 +69,7 @@ type costGraph struct {
 	x      *graph.Expr
 	owners []int         // of each variable
 	vector *graph.Expr   // of all costs
-	costs  []*graph.Expr // each on its own; nil if there is deviated
+	costs  []*graph.Expr // each on its own; may be nil if there is deviated
 
 	// deviated holds each player's cost when it alone moves from x to y.
 	y, deviated *graph.Expr
@@ -77,6 +77,9 @@ type costGraph struct {
 
 // maxPlayers keeps the graph, which holds a cost and a gradient for each, within bounds.
 const maxPlayers = graph.MaxNodes / 4
+
+// fewPlayers is the most players that are as quick to take one by one as all together.
+const fewPlayers = 20
 
 func (g *General) build() (*costGraph, error) {
 	if g == nil || g.Cost == nil && g.AllCosts == nil || len(g.Players) == 0 {
@@ -122,7 +125,10 @@ func (g *General) build() (*costGraph, error) {
 			c.costs = append(c.costs, ops.Reshape(cost))
 		}
 	}
-	c.vector = graphfunc.Flatten(c.costs)
+	c.costs = graphfunc.MergeCommon(c.costs)
+	if c.vector = graphfunc.Flatten(c.costs); len(g.Players) > fewPlayers {
+		_ = c.deviate() // If it fails, the costs are taken one by one.
+	}
 	return c, nil
 }
 
@@ -142,13 +148,8 @@ func (g *General) buildAllCosts(c *costGraph) error {
 	if c.vector.Size() != len(g.Players) {
 		return fmt.Errorf("there are %d costs: give one for each of the %d players", c.vector.Size(), len(g.Players))
 	}
-	views := make([]graphfunc.View, len(g.Players))
-	for i := range views {
-		views[i] = graphfunc.View{Player: i, Element: i}
-	}
-	deviated, obstacle := graphfunc.Deviate(c.vector, c.x, c.y, c.owners, views)
+	obstacle := c.deviate()
 	if obstacle == nil {
-		c.deviated = deviated
 		return nil
 	}
 	if err := g.checkOneByOne(float64(len(c.owners))); err != nil {
@@ -158,6 +159,19 @@ func (g *General) buildAllCosts(c *costGraph) error {
 		c.costs = append(c.costs, c.cost(i))
 	}
 	return nil
+}
+
+// deviate sets deviated, or returns the reason why the costs have no such graph.
+func (c *costGraph) deviate() error {
+	views := make([]graphfunc.View, c.vector.Size())
+	for i := range views {
+		views[i] = graphfunc.View{Player: i, Element: i}
+	}
+	deviated, err := graphfunc.Deviate(c.vector, c.x, c.y, c.owners, views)
+	if err == nil {
+		c.deviated = deviated
+	}
+	return err
 }
 
 // cost returns the cost of player i.
@@ -247,7 +261,7 @@ func (g *General) Deviation(a []float64) (func(grad, x []float64) (float64, erro
 		return nil, err
 	}
 	held, sum := graph.Const(a), graph.Scalar(0)
-	if c.deviated != nil {
+	if c.costs == nil {
 		return graph.Objective(ops.Sum(graph.Substitute([]*graph.Expr{c.deviated}, []*graph.Expr{c.x}, []*graph.Expr{held})[0]), c.y)
 	}
 	for i, cost := range c.costs {

@@ -51,7 +51,38 @@ func (g *General) kktGraph(c *costGraph) (*kktGraph, error) {
 			return nil, err
 		}
 	}
+	k.mergeCommon()
 	return k, nil
+}
+
+// mergeCommon lets the constraints share what they have in common, such as a sum over all players.
+func (k *kktGraph) mergeCommon() {
+	values := make([]*graph.Expr, len(k.blocks))
+	for i, b := range k.blocks {
+		values[i] = b.values
+	}
+	for i, merged := range graphfunc.MergeCommon(values) {
+		k.blocks[i].values = merged
+	}
+}
+
+// ownDeviations returns a vector of the players' own constraints, each as it is when its player
+// alone moves from x to y. It also gives that player, and the place of the multiplier.
+func (k *kktGraph) ownDeviations() (deviated *graph.Expr, players, places []int, err error) {
+	parts := []*graph.Expr{graph.Zeros(0)}
+	var views []graphfunc.View
+	for _, b := range k.blocks {
+		if b.player == everyone {
+			continue
+		}
+		parts = append(parts, b.values)
+		for element := range b.values.Size() {
+			views = append(views, graphfunc.View{Player: b.player, Element: len(views)})
+			players, places = append(players, b.player), append(places, b.first+element)
+		}
+	}
+	deviated, err = graphfunc.Deviate(graphfunc.Flatten(parts), k.x, k.y, k.owners, views)
+	return deviated, players, places, err
 }
 
 func (k *kktGraph) addBlocks(shared func(*graph.Expr) []*graph.Expr, own func(int, *graph.Expr) []*graph.Expr, equality bool) {
@@ -121,26 +152,46 @@ func (k *kktGraph) weighted(gradient *graph.Expr) *graph.Expr {
 
 // force returns Jgᵀλ, in which a player's own constraints act on its own variables alone.
 func (k *kktGraph) force(lambda *graph.Expr) *graph.Expr {
-	shared := graph.Zeros(len(k.owners))
-	var own []*graph.Expr
-	var variables []int // on which the elements of own act
+	force := graph.Zeros(len(k.owners))
 	for _, b := range k.blocks {
-		multipliers := ops.Slice(lambda, 0, b.first, b.first+b.values.Size())
-		force := graph.VJP([]*graph.Expr{b.values}, []*graph.Expr{multipliers}, []*graph.Expr{k.x})[0]
 		if b.player == everyone {
-			shared = ops.Add(shared, force)
+			force = ops.Add(force, k.pull(b, lambda))
+		}
+	}
+	if !k.hasOwnConstraints() {
+		return force
+	}
+	return ops.Add(force, k.weighted(k.ownForce(lambda)))
+}
+
+// pull returns the part of Jgᵀλ that is due to one block, on all the variables.
+func (k *kktGraph) pull(b constraintBlock, lambda *graph.Expr) *graph.Expr {
+	multipliers := ops.Slice(lambda, 0, b.first, b.first+b.values.Size())
+	return graph.VJP([]*graph.Expr{b.values}, []*graph.Expr{multipliers}, []*graph.Expr{k.x})[0]
+}
+
+// ownForce is the part of force that is due to the players' own constraints. It takes
+// one backward pass through the graph of all deviations or, failing that, one for each block.
+func (k *kktGraph) ownForce(lambda *graph.Expr) *graph.Expr {
+	if deviated, _, places, err := k.ownDeviations(); err == nil {
+		force := graph.VJP([]*graph.Expr{deviated}, []*graph.Expr{ops.Gather(lambda, 0, places)}, []*graph.Expr{k.y})
+		if force := graph.Substitute(force, []*graph.Expr{k.y}, []*graph.Expr{k.x})[0]; force.Err() == nil {
+			return force
+		}
+	}
+	var parts []*graph.Expr
+	var variables []int // on which the elements of the parts act
+	for _, b := range k.blocks {
+		if b.player == everyone {
 			continue
 		}
 		from, to := k.variables(b.player)
-		own = append(own, ops.Slice(force, 0, from, to))
+		parts = append(parts, ops.Slice(k.pull(b, lambda), 0, from, to))
 		for i := from; i < to; i++ {
 			variables = append(variables, i)
 		}
 	}
-	if own == nil {
-		return shared
-	}
-	return ops.Add(shared, k.weighted(ops.ScatterAdd(graphfunc.Flatten(own), 0, variables, len(k.owners))))
+	return ops.ScatterAdd(graphfunc.Flatten(parts), 0, variables, len(k.owners))
 }
 
 // denseConditions compiles a game whose constraints are all shared.

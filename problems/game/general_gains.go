@@ -16,7 +16,6 @@ import (
 
 // certify completes the result of a solver with each player's gain on its own feasible set.
 func (k *kktGraph) certify(ctx context.Context, result *solvers.Result, solveErr error) (*Equilibrium, error) {
-	const manyPlayers = 20 // fewer are quick to examine one by one
 	if result == nil {
 		return nil, solveErr
 	}
@@ -32,7 +31,7 @@ func (k *kktGraph) certify(ctx context.Context, result *solvers.Result, solveErr
 			return nil, nil, err
 		}
 		gains = slices.Repeat([]float64{math.Inf(1)}, len(costs))
-		if len(costs) > manyPlayers && slices.Equal(x, result.X) {
+		if len(costs) > fewPlayers && slices.Equal(x, result.X) {
 			if bounds, err := k.gainBounds(ctx, x, result.Multipliers); err == nil {
 				gains = bounds
 			}
@@ -131,14 +130,18 @@ func (k *kktGraph) lagrangianExcess(multipliers []float64) (*graph.Expr, error) 
 		return nil, errors.New("the players' deviations have no common graph")
 	}
 	excess := ops.Sub(k.deviated, k.vector)
+	charge := func(values *graph.Expr, prices []float64, players []int) {
+		excess = ops.Add(excess, ops.ScatterAdd(ops.Mul(graph.Const(prices), values), 0, players, excess.Size()))
+	}
 	for _, b := range k.blocks {
+		if b.player != everyone {
+			continue
+		}
 		views, err := graphfunc.Influences(b.values, k.x, k.owners)
 		if err != nil {
 			return nil, err
 		}
-		views = slices.DeleteFunc(views, func(v graphfunc.View) bool {
-			return multipliers[b.first+v.Element] == 0 || b.player != everyone && b.player != v.Player
-		})
+		views = slices.DeleteFunc(views, func(v graphfunc.View) bool { return multipliers[b.first+v.Element] == 0 })
 		if len(views) == 0 {
 			continue
 		}
@@ -148,11 +151,20 @@ func (k *kktGraph) lagrangianExcess(multipliers []float64) (*graph.Expr, error) 
 		}
 		prices, players := make([]float64, len(views)), make([]int, len(views))
 		for at, v := range views {
-			if prices[at], players[at] = multipliers[b.first+v.Element], v.Player; b.player == everyone {
-				prices[at] *= k.weight(v.Player)
-			}
+			prices[at], players[at] = k.weight(v.Player)*multipliers[b.first+v.Element], v.Player
 		}
-		excess = ops.Add(excess, ops.ScatterAdd(ops.Mul(graph.Const(prices), values), 0, players, excess.Size()))
+		charge(values, prices, players)
+	}
+	if k.hasOwnConstraints() {
+		values, players, places, err := k.ownDeviations()
+		if err != nil {
+			return nil, err
+		}
+		prices := make([]float64, len(places))
+		for at, place := range places {
+			prices[at] = multipliers[place]
+		}
+		charge(values, prices, players)
 	}
 	return excess, nil
 }

@@ -68,6 +68,7 @@ func TestSolveSatisfiesTheHandDerivedConditions(t *testing.T) {
 	if games["study"] = scattered(95, 1); testing.Short() {
 		games["study"] = scattered(12, 1)
 	}
+	games["sparse"] = scattered(260, 2)
 	for name, g := range games {
 		e := must(g.Solve(t.Context(), nil, game.Autodiff, nil))
 		certified(t, name, e, g.Stage.Network.Agents())
@@ -92,6 +93,17 @@ func TestLargeGames(t *testing.T) {
 	g.Payoff = game.Quadratic{Gain: list(1), Anchor: list(1), Coupling: slices.Repeat(list(0.1, 0.3), 130)}
 	g.Theta = list(1, 2)
 	certified(t, "with no potential", must(g.Solve(t.Context(), nil, game.Analytic, nil)), 260)
+}
+
+// Crowded agents coincide at times, where the length of their edge has a kink.
+func TestCrowdedAgentsDoNotTrapTheBarrier(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the trap needs a large game")
+	}
+	for seed := range uint64(3) {
+		e := must(scattered(1000, seed+1).Solve(t.Context(), nil, game.Analytic, &solvers.Settings{MaxIterations: 200}))
+		certified(t, "a thousand agents", e, 1000)
+	}
 }
 
 // With f = cos x the gradient vanishes at the worst action, π, where a first-order method stays.

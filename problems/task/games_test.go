@@ -95,3 +95,23 @@ func TestChargingLevelsEachCarsMarginalCost(t *testing.T) {
 		}
 	}
 }
+
+// By symmetry every output is 1.2, on the cap, and its marginal cost is balanced by the firm's own multiplier.
+func TestOwnConstraintsThatShareASum(t *testing.T) {
+	const n, output = 40, 1.2
+	s := solveGame(t, "crowded")
+	multiplier := (5 - output*(2+1.0/n)) / (1 + 0.25/n)
+	if !floats.EqualApprox(s.X, slices.Repeat([]float64{output}, 2*n), 1e-8) ||
+		!floats.EqualApprox(s.Multipliers, slices.Repeat([]float64{multiplier}, n), 1e-8) {
+		t.Errorf("x = %v and multipliers = %v, want all %g and %g", s.X, s.Multipliers, output, multiplier)
+	}
+}
+
+func TestAggregatesBySegment(t *testing.T) {
+	const n = 2000
+	for i, x := range solveGame(t, "regions").X {
+		if want := (4 + float64(i%10)) / (2 + 10.0/n); math.Abs(x-want) > 1e-8 {
+			t.Fatalf("firm %d produces %g, want %g", i, x, want)
+		}
+	}
+}
