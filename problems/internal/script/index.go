@@ -3,6 +3,7 @@ package script
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"slices"
 
@@ -227,6 +228,9 @@ func (sel *selection) slice(sp span) error {
 }
 
 func (sel *selection) pick(t *tensor) (err error) {
+	if sel.mayBeMeantAsMask(t) {
+		slog.Warn(t.script.site() + ": " + warnFlagsAsPositions)
+	}
 	if t.kind == boolean {
 		if t, err = sel.unmask(t); err != nil {
 			return err
@@ -252,6 +256,20 @@ func (sel *selection) pick(t *tensor) (err error) {
 	sel.picked, sel.positions = append(sel.picked, sel.axis), append(sel.positions, t.graph())
 	sel.axis++
 	return sel.source.script.spendNumbers(float64(len(t.data)))
+}
+
+const warnFlagsAsPositions = "a subscript of 0s and 1s is read as positions, since a loaded table holds floats; " +
+	"to select by it, write x[flags != 0]"
+
+// mayBeMeantAsMask reports whether t holds floats that are all 0 or 1, in the shape of a mask for
+// the next axes. A table of booleans is loaded as such floats, and NumPy would select by it.
+func (sel *selection) mayBeMeantAsMask(t *tensor) bool {
+	if t.kind != floating || len(t.shape) == 0 || len(t.data) == 0 {
+		return false
+	}
+	axes := sel.x.Shape()[sel.axis:]
+	fits := len(t.shape) <= len(axes) && slices.Equal(axes[:len(t.shape)], t.shape)
+	return fits && t.flagsAsMask().kind == boolean
 }
 
 // unmask merges the axes that a mask covers, and returns the positions at which it holds.

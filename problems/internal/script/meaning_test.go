@@ -1,10 +1,13 @@
 package script_test
 
 import (
+	"log/slog"
 	"math"
 	"os"
 	"slices"
+	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/problems/internal/script"
@@ -130,5 +133,38 @@ func TestDoubtfulMeaningsAreRefused(t *testing.T) {
 	} {
 		_, _, err := evaluate(source("f = lambda x: "+expression), 1, 2, 3)
 		wantError(t, expression, err, "f.star:1: ", want)
+	}
+}
+
+func TestFlagsUsedAsPositionsAreWarnedOf(t *testing.T) {
+	var log strings.Builder
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.NewTextHandler(&log, nil)))
+	for _, c := range []struct {
+		expression string
+		want       float64
+		warns      bool
+	}{
+		{"array([1, 10, 100])[flags]", 21, true},
+		{"array([[1, 10, 100], [0, 0, 0]])[0, flags]", 21, true},
+		{"array([[1, 2, 4], [8, 16, 32]])[stack([flags, flags])]", 238, true},
+		{"array([1, 10, 100])[flags != 0]", 101, false},
+		{"array([1, 10])[flags]", 21, false}, // the labels of two groups
+		{"array([1, 10, 100])[2 * flags]", 201, false},
+		{"array([1, 10, 100])[[1, 0, 1]]", 21, false},
+	} {
+		log.Reset()
+		src := source("flags = load('flags.csv')\ntotal = sum(" + c.expression + ")")
+		src.Tables = fstest.MapFS{"flags.csv": {Data: []byte("true\nfalse\ntrue\n")}}
+		s, err := script.Run(src)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, _, err := s.Array("total"); err != nil || got[0] != c.want {
+			t.Errorf("%s sums to %v (error %v), want %v", c.expression, got, err, c.want)
+		}
+		if warns := strings.Contains(log.String(), "f.star:2: a subscript of 0s and 1s"); warns != c.warns {
+			t.Errorf("%s logs %q; want a warning: %t", c.expression, log.String(), c.warns)
+		}
 	}
 }
