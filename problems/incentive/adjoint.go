@@ -9,6 +9,7 @@ import (
 	"github.com/gradus-go/gradus/internal/hmm"
 	"github.com/gradus-go/gradus/internal/kernel"
 	"github.com/gradus-go/gradus/ops"
+	"github.com/gradus-go/gradus/problems/mdp"
 )
 
 // adjoint is the gradient written by hand, on the same kernels as the fused ops and with no graph.
@@ -31,6 +32,7 @@ type adjoint struct {
 
 // adjointFollower holds one type's tables over states and actions.
 type adjointFollower struct {
+	mdp.Follower
 	solver           *bellman.Solver
 	mixing, unmixing kernel.CSR
 	q, policy, grad  []float64
@@ -44,9 +46,10 @@ func (m *model) byAdjoint() (keyed, error) {
 	a.chains, a.chainGrads = make([]float64, m.types*len(m.moves)), make([]float64, m.types*len(m.moves))
 	for i, f := range m.Followers {
 		follower := &adjointFollower{
-			solver: bellman.NewModel(compressed(pairs, m.states, m.dynamics[i]), m.actions).NewSolver(f.Discount),
-			mixing: compressed(len(m.moves), pairs, m.mixing[i]),
-			q:      make([]float64, pairs), policy: make([]float64, pairs), grad: make([]float64, pairs),
+			Follower: f,
+			solver:   bellman.NewModel(compressed(pairs, m.states, m.dynamics[i]), m.actions).NewSolver(f.Discount),
+			mixing:   compressed(len(m.moves), pairs, m.mixing[i]),
+			q:        make([]float64, pairs), policy: make([]float64, pairs), grad: make([]float64, pairs),
 		}
 		follower.unmixing, _ = follower.mixing.Transpose()
 		a.followers = append(a.followers, follower)
@@ -118,10 +121,12 @@ func (a *adjoint) run(grad, x, key []float64) (float64, error) {
 		a.batch.Backward(grads, params, a.sequences, a.scores)
 	}
 	kernel.Parallel(a.types, func(_, i int) { a.errs[i] = a.backward(i) })
-	for k, pair := range a.paid {
+	for k, places := range a.paid {
 		grad[k] = a.Cost.L1 + 2*a.Cost.L2*x[k]
 		for _, f := range a.followers {
-			grad[k] += f.grad[pair]
+			for _, place := range places {
+				grad[k] += f.grad[place]
+			}
 		}
 	}
 	return value, errors.Join(errors.Join(a.errs...), finite(value+kernel.MaxAbs(grad)))
@@ -138,13 +143,11 @@ func finite(v float64) error {
 func (a *adjoint) forward(i int, x []float64) error {
 	f := a.followers[i]
 	for s := range a.states {
-		copy(f.q[s*a.actions:], a.Followers[i].Rewards.RawRowView(s))
+		copy(f.q[s*a.actions:], f.Rewards.RawRowView(s))
 	}
-	for k, pair := range a.paid {
-		f.q[pair] += x[k]
-	}
-	err := f.solver.Solve(f.q, f.q, a.Temperature)
-	softmaxRows(f.policy, f.q, a.actions, a.PolicyTemperature)
+	a.addPayments(f.q, x)
+	err := f.solver.Solve(f.q, f.q, f.Temperature)
+	softmaxRows(f.policy, f.q, a.actions, f.PolicyTemperature)
 	f.mixing.MulVec(a.chains[i*len(a.moves):][:len(a.moves)], f.policy)
 	return err
 }
@@ -159,11 +162,11 @@ func (a *adjoint) backward(i int) error {
 			mean += p * grad[k]
 		}
 		for k, p := range policy {
-			grad[k] = p * (grad[k] - mean) / a.PolicyTemperature
+			grad[k] = p * (grad[k] - mean) / f.PolicyTemperature
 		}
 	}
-	if a.PolicyTemperature != a.Temperature {
-		softmaxRows(f.policy, f.q, a.actions, a.Temperature)
+	if f.PolicyTemperature != f.Temperature {
+		softmaxRows(f.policy, f.q, a.actions, f.Temperature)
 	}
 	return f.solver.Adjoint(f.grad, f.policy, f.grad)
 }

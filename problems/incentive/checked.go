@@ -21,7 +21,6 @@ func (c checkedModel) Describe() check.Description {
 		Followers: m.Followers, Priors: m.priors, Payments: m.paidPairs(),
 		Types: m.types, States: m.states, Actions: m.actions, Moves: len(m.moves),
 		Observations: m.Observations, Samples: m.Samples,
-		Temperature: m.Temperature, PolicyTemperature: m.PolicyTemperature,
 	}
 }
 

@@ -46,20 +46,11 @@ func (m *model) formulas() (*analytic.Model, error) {
 	if err := limit.CheckMemory("the analytic route, whose matrices are dense,", 8*(matrices+products+draws)); err != nil {
 		return nil, err
 	}
-	p := analytic.Problem{
-		Followers: m.Followers, Temperature: m.Temperature, PolicyTemperature: m.PolicyTemperature, L1: m.Cost.L1, L2: m.Cost.L2,
+	p := analytic.Problem{Followers: m.Followers, L1: m.Cost.L1, L2: m.Cost.L2}
+	for _, pairs := range m.paidPairs() {
+		p.Payments, p.SharedWith = append(p.Payments, pairs[0]), append(p.SharedWith, pairs[1:])
 	}
-	p.Payments = m.paidPairs()
 	return analytic.New(p)
-}
-
-// paidPairs returns the state and the action of each payment.
-func (m *model) paidPairs() [][2]int {
-	pairs := make([][2]int, len(m.Payments))
-	for k, payment := range m.Payments {
-		pairs[k] = [2]int{payment.State, payment.Action}
-	}
-	return pairs
 }
 
 // countSequences returns the number of terms in the exact sum, or an error if they are too many.

@@ -28,8 +28,7 @@ func (m *model) byGorgonia() (keyed, error) {
 // stock returns the problem as package stock writes it, unless it is too large for that.
 func (m *model) stock() (*stock.Model, error) {
 	return stock.New(stock.Problem{
-		Followers: m.Followers, Temperature: m.Temperature, PolicyTemperature: m.PolicyTemperature,
-		Observations: m.Observations, Samples: m.Samples, Payments: m.paidPairs(),
+		Followers: m.Followers, Observations: m.Observations, Samples: m.Samples, Payments: m.paidPairs(),
 		L1: m.Cost.L1, L2: m.Cost.L2, Expected: m.Cost.Expected,
 	})
 }

@@ -3,15 +3,17 @@ package incentive
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/ops"
+	"github.com/gradus-go/gradus/problems/mdp"
 )
 
 // recursions writes the two recursions of the problem. The routes Autodiff and Primitive differ in
 // nothing else. Chains have shape (types, moves), and the results (types, sequences).
 type recursions interface {
-	actionValues(transitions *ops.Sparse, rewards *graph.Expr, discount float64) *graph.Expr
+	actionValues(transitions *ops.Sparse, rewards *graph.Expr, f mdp.Follower) *graph.Expr
 	logLikelihoods(chains, sequences *graph.Expr) *graph.Expr
 	allLikelihoods(chains *graph.Expr) *graph.Expr
 }
@@ -33,7 +35,7 @@ func (m *model) respond(route Route) (*response, error) {
 		r.recursions = primitive{m}
 	}
 	pairs := m.states * m.actions
-	paid := ops.Reshape(ops.ScatterAdd(r.x, 0, m.paid, pairs), m.states, m.actions)
+	paid := m.spread(r.x)
 	var values, policies, chains, collected []*graph.Expr
 	for i, f := range m.Followers {
 		transitions, err := ops.NewSparse(pairs, m.states, m.dynamics[i])
@@ -44,8 +46,8 @@ func (m *model) respond(route Route) (*response, error) {
 		if err != nil {
 			return nil, err
 		}
-		q := r.actionValues(transitions, ops.Add(graph.FromMatrix(f.Rewards), paid), f.Discount) // eqs. 1 and 4
-		policy := ops.Softmax(ops.Div(q, graph.Scalar(m.PolicyTemperature)), 1)                  // eq. 5
+		q := r.actionValues(transitions, ops.Add(graph.FromMatrix(f.Rewards), paid), f) // eqs. 1 and 4
+		policy := ops.Softmax(ops.Div(q, graph.Scalar(f.PolicyTemperature)), 1)         // eq. 5
 		values, policies = append(values, q), append(policies, policy)
 		chains = append(chains, ops.SparseMul(mixing, ops.Reshape(policy, pairs)))
 
@@ -58,6 +60,18 @@ func (m *model) respond(route Route) (*response, error) {
 	r.actionValue, r.policies, r.chains = ops.Stack(0, values...), ops.Stack(0, policies...), ops.Stack(0, chains...)
 	r.expectedCost = ops.MatMul(graph.Const(m.priors), ops.Stack(0, collected...))
 	return r, r.chains.Err()
+}
+
+// spread lays the payments x out with shape (states, actions).
+func (m *model) spread(x *graph.Expr) *graph.Expr {
+	var payments []int // for each of the places
+	for k, places := range m.paid {
+		payments = append(payments, slices.Repeat([]int{k}, len(places))...)
+	}
+	if len(payments) > len(m.paid) {
+		x = ops.Gather(x, 0, payments)
+	}
+	return ops.Reshape(ops.ScatterAdd(x, 0, slices.Concat(m.paid...), m.states*m.actions), m.states, m.actions)
 }
 
 // lookAhead returns γPv, with shape (states, actions).
@@ -134,8 +148,8 @@ func evaluate(inputs, outputs []*graph.Expr, at ...[]float64) ([][]float64, erro
 // fused writes the recursions with the tuned ops.
 type fused struct{ *model }
 
-func (m fused) actionValues(transitions *ops.Sparse, rewards *graph.Expr, discount float64) *graph.Expr {
-	return ops.SoftBellman(transitions, rewards, discount, m.Temperature)
+func (m fused) actionValues(transitions *ops.Sparse, rewards *graph.Expr, f mdp.Follower) *graph.Expr {
+	return ops.SoftBellman(transitions, rewards, f.Discount, f.Temperature)
 }
 
 func (m fused) logLikelihoods(chains, sequences *graph.Expr) *graph.Expr {

@@ -12,13 +12,14 @@ import (
 	"github.com/gradus-go/gradus/problems/mdp"
 )
 
-// model is a checked problem, with its defaults filled in and its structure worked out.
+// model is a checked problem, with its defaults filled in and its structure worked out. Each of its
+// Followers has both temperatures, and the routes read no others.
 type model struct {
 	Problem
 	types, states, actions, symbols int
 
 	priors []float64
-	paid   []int // state·actions + action, for each payment
+	paid   [][]int // for each payment, state·actions + action of each of its pairs
 
 	// moves lists, in order, the pairs of states between which some type can move. A type's chain
 	// holds its probability for each.
@@ -47,16 +48,14 @@ func newModel(p *Problem) (*model, error) {
 	if err := limit.CheckMemory("drawing so many samples", 8*float64(p.Samples)*float64(p.Observations)); err != nil {
 		return nil, err
 	}
-	m.PolicyTemperature = cmp.Or(p.PolicyTemperature, p.Temperature)
 	if p.Objective == nil {
 		m.Objective = Entropy
 	}
-	for _, f := range followers {
+	for i, f := range followers {
+		followers[i].Temperature, followers[i].PolicyTemperature = p.Temperatures(f)
 		m.priors = append(m.priors, f.Prior)
 	}
-	for _, payment := range p.Payments {
-		m.paid = append(m.paid, payment.State*m.actions+payment.Action)
-	}
+	m = m.withPayments(p.Payments)
 	m.findMoves()
 	if m.Samples > 0 {
 		err = m.checkSampling()

@@ -5,6 +5,7 @@ import (
 
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/ops"
+	"github.com/gradus-go/gradus/problems/mdp"
 )
 
 // primitive writes the recursions with FixedPoint, Scan and primitives, so that no hand-derived
@@ -12,10 +13,10 @@ import (
 type primitive struct{ *model }
 
 // actionValues is eq. 4.
-func (m primitive) actionValues(transitions *ops.Sparse, rewards *graph.Expr, discount float64) *graph.Expr {
+func (m primitive) actionValues(transitions *ops.Sparse, rewards *graph.Expr, f mdp.Follower) *graph.Expr {
 	return ops.FixedPoint(func(q *graph.Expr) *graph.Expr {
-		v := ops.Scale(ops.LogSumExp(ops.Div(q, graph.Scalar(m.Temperature)), 1), m.Temperature)
-		return ops.Add(rewards, lookAhead(transitions, v, discount))
+		v := ops.Scale(ops.LogSumExp(ops.Div(q, graph.Scalar(f.Temperature)), 1), f.Temperature)
+		return ops.Add(rewards, lookAhead(transitions, v, f.Discount))
 	}, graph.Zeros(m.states, m.actions), &ops.FixedPointSettings{MaxSteps: 10_000_000})
 }
 

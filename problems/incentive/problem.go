@@ -12,9 +12,11 @@
 package incentive
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/gradus-go/gradus/problems/mdp"
 )
@@ -23,6 +25,7 @@ import (
 type Problem struct {
 	Followers []mdp.Follower
 
+	// These two serve the followers that have none of their own.
 	Temperature       float64 // τ, of the soft Bellman equation
 	PolicyTemperature float64 // τ′, of the policy softmax(Q/τ′); zero means τ
 
@@ -33,13 +36,6 @@ type Problem struct {
 	Cost      Cost
 	Budget    float64   // the most that the payments may add up to; zero means no limit
 	Objective Objective // nil means Entropy
-}
-
-// Payment is a variable that is added to every type's reward for one action in one state.
-type Payment struct {
-	State, Action int
-	Start         float64
-	Max           float64 // math.Inf(1) for no cap
 }
 
 // Cost is L1·Σx + L2·Σx² + Expected·(the expected discounted sum of the payments that are collected).
@@ -56,27 +52,33 @@ func (p *Problem) Start() []float64 {
 
 // validate checks all but the followers, which have the given numbers of states and actions.
 func (p *Problem) validate(states, actions int) error {
-	amount := func(v float64) bool { return v >= 0 && !math.IsInf(v, 1) }
+	lacksTemperature := func(f mdp.Follower) bool { return f.Temperature == 0 }
 	switch {
-	case p.Temperature == 0 || !amount(p.Temperature) || !amount(p.PolicyTemperature):
+	case p.Temperature == 0 && slices.ContainsFunc(p.Followers, lacksTemperature), !isAmount(p.Temperature), !isAmount(p.PolicyTemperature):
 		return errors.New("the temperatures must be positive and finite")
 	case p.Observations < 1 || p.Samples < 0:
 		return errors.New("observations must be at least 1, and samples at least 0")
-	case !amount(p.Cost.L1) || !amount(p.Cost.L2) || !amount(p.Cost.Expected) || !(p.Budget >= 0):
+	case !isAmount(p.Cost.L1) || !isAmount(p.Cost.L2) || !isAmount(p.Cost.Expected) || !(p.Budget >= 0):
 		return errors.New("the costs and the budget must be numbers that are not negative")
 	case len(p.Payments) == 0:
 		return errors.New("there are no payments")
 	}
-	for i, x := range p.Payments {
-		if x.State < 0 || x.State >= states || x.Action < 0 || x.Action >= actions {
-			return fmt.Errorf("payment %d is for state %d and action %d, of %d states and %d actions",
-				i, x.State, x.Action, states, actions)
-		}
-		if !amount(x.Start) || !(x.Start <= x.Max) {
-			return fmt.Errorf("payment %d starts at %v, outside [0, %v]", i, x.Start, x.Max)
+	for i, payment := range p.Payments {
+		if err := payment.validate(states, actions); err != nil {
+			return fmt.Errorf("payment %d %w", i, err)
 		}
 	}
 	return nil
+}
+
+// isAmount reports whether v is finite and not negative.
+func isAmount(v float64) bool { return v >= 0 && !math.IsInf(v, 1) }
+
+// Temperatures returns τ and τ′ of a follower. Each is the follower's own, or else the problem's.
+// Where neither gives τ′, it is the follower's τ.
+func (p *Problem) Temperatures(f mdp.Follower) (temperature, policyTemperature float64) {
+	temperature = cmp.Or(f.Temperature, p.Temperature)
+	return temperature, cmp.Or(f.PolicyTemperature, p.PolicyTemperature, temperature)
 }
 
 // checkPoint checks payments that are to be evaluated. They need not be feasible.

@@ -135,7 +135,7 @@ func affordable(l1, l2, cost float64) float64 {
 // rewardScales returns the sizes of payment that outweigh the rewards of one step, and of all time.
 func (m *model) rewardScales() (step, total float64) {
 	for _, f := range m.Followers {
-		spread := max(m.Temperature, m.PolicyTemperature, mat.Max(f.Rewards)-mat.Min(f.Rewards))
+		spread := max(f.Temperature, f.PolicyTemperature, mat.Max(f.Rewards)-mat.Min(f.Rewards))
 		step, total = max(step, spread), max(total, spread*max(10, 1/(1-f.Discount)))
 	}
 	return step, total

@@ -34,9 +34,14 @@ func (m *model) newRoundingCheck() *roundingCheck {
 
 // warn checks the payments x. It solves nothing unless a bound on the action values is too large.
 func (c *roundingCheck) warn(x []float64) {
-	coldest := min(c.Temperature, c.PolicyTemperature)
-	bonus := floats.Norm(x, math.Inf(1)) + c.Temperature*math.Log(float64(c.actions))
+	mostPaid := floats.Norm(x, math.Inf(1))
+	for k, payment := range c.Payments {
+		if payment.Shared != nil { // it may lie on top of any other
+			mostPaid += math.Abs(x[k])
+		}
+	}
 	for i, f := range c.Followers {
+		coldest, bonus := min(f.Temperature, f.PolicyTemperature), mostPaid+f.Temperature*math.Log(float64(c.actions))
 		if !bellman.RoundingIsHarmless((c.largestReward[i]+bonus)/(1-f.Discount), f.Discount, coldest) {
 			c.warnOfType(i, x, coldest)
 		}
@@ -50,14 +55,12 @@ func (c *roundingCheck) warnOfType(i int, x []float64, coldest float64) {
 		c.solvers[i] = bellman.NewModel(compressed(pairs, c.states, c.dynamics[i]), c.actions).NewSolver(f.Discount)
 	}
 	solver, q := c.solvers[i], mat.DenseCopyOf(f.Rewards).RawMatrix().Data
-	for k, pair := range c.paid {
-		q[pair] += x[k]
-	}
-	if solver.Solve(q, q, c.Temperature) != nil {
+	c.addPayments(q, x)
+	if solver.Solve(q, q, f.Temperature) != nil {
 		return
 	}
 	policy := make([]float64, pairs)
-	softmaxRows(policy, q, c.actions, c.PolicyTemperature)
+	softmaxRows(policy, q, c.actions, f.PolicyTemperature)
 	visits := slices.Clone(policy)
 	for k := range visits {
 		visits[k] *= f.Initial[k/c.actions]

@@ -19,11 +19,14 @@ type Transition struct {
 type Follower struct {
 	Name        string
 	Prior       float64      // P(type)
-	Discount    float64      // γ, in [0, 1)
+	Discount    float64      // γ, in [0, 1), or 1 over a finite horizon
 	Initial     []float64    // P(first state)
 	Transitions []Transition // entries left out are zero
 	Rewards     *mat.Dense   // state × action
 	Emissions   *mat.Dense   // state × symbol: P(symbol | state)
+
+	// Temperature and PolicyTemperature are the type's own τ and τ′. Zero leaves each to the problem.
+	Temperature, PolicyTemperature float64
 }
 
 // Dims returns the numbers of states, actions and symbols, as Rewards and

@@ -2,6 +2,7 @@ package mdp
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -33,7 +34,7 @@ type Grid struct {
 	watched       []rune // by state: the sensor that covers it
 	sensors       []rune // sorted
 	sinks         string
-	detection     float64
+	detection     []float64 // by sensor
 }
 
 // NewGrid returns the grid drawn in terrain, one string a row and one character
@@ -42,8 +43,9 @@ type Grid struct {
 //
 // The sensors are drawn on a picture of the same size. Each character but '.'
 // names one, which reports a follower in its cells with probability detection.
+// [Grid.WithDetection] gives sensors probabilities of their own.
 func NewGrid(terrain, sensors []string, sinks string, detection float64) (*Grid, error) {
-	g := &Grid{rows: len(terrain), sinks: sinks, detection: detection}
+	g := &Grid{rows: len(terrain), sinks: sinks}
 	var columns int
 	var err error
 	if g.terrain, g.columns, err = flatten("map", terrain); err != nil {
@@ -64,7 +66,37 @@ func NewGrid(terrain, sensors []string, sinks string, detection float64) (*Grid,
 	names := slices.Clone(g.watched)
 	slices.Sort(names)
 	g.sensors = slices.DeleteFunc(slices.Compact(names), func(r rune) bool { return r == noSensor })
+	g.detection = slices.Repeat([]float64{detection}, len(g.sensors))
 	return g, nil
+}
+
+// WithDetection returns a copy of the grid in which the named sensors report with probabilities of
+// their own. The other sensors keep theirs.
+func (g *Grid) WithDetection(rates map[rune]float64) (*Grid, error) {
+	changed := *g
+	changed.detection = slices.Clone(g.detection)
+	for _, sensor := range slices.Sorted(maps.Keys(rates)) {
+		key, rate := "grid.detection."+string(sensor), rates[sensor]
+		i, found := slices.BinarySearch(g.sensors, sensor)
+		switch {
+		case !found:
+			return nil, errorAt(key, "detection names the sensor %q, but the grid has only %.80q",
+				string(sensor), g.SymbolNames()[1:])
+		case !(0 <= rate && rate <= 1):
+			return nil, errorAt(key, "the detection of sensor %q is %g; a probability must lie in [0, 1]", string(sensor), rate)
+		}
+		changed.detection[i] = rate
+	}
+	return &changed, nil
+}
+
+// Detection returns the probability that the sensor of a symbol reports a follower in its cells,
+// or 0 if no sensor has that symbol.
+func (g *Grid) Detection(symbol int) float64 {
+	if symbol < 1 || symbol > len(g.detection) {
+		return 0
+	}
+	return g.detection[symbol-1]
 }
 
 // flatten joins the rows of a picture, which must be equally long.
@@ -176,8 +208,8 @@ func (g *Grid) Follower(slip float64, rewards map[rune]float64, otherwise float6
 		}
 		f.Emissions.Set(s, 0, 1)
 		if symbol := g.Symbol(s); symbol != 0 {
-			f.Emissions.Set(s, 0, 1-g.detection)
-			f.Emissions.Set(s, symbol, g.detection)
+			f.Emissions.Set(s, 0, 1-g.Detection(symbol))
+			f.Emissions.Set(s, symbol, g.Detection(symbol))
 		}
 	}
 	return f, nil

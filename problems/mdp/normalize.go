@@ -22,7 +22,14 @@ const roundingTolerance = 1.001e-3
 // A sum within 0.001 of 1 is taken to be rounded, and is rescaled. Any other is
 // an error that names the type, the action, the state and the sum. Normalizing
 // the result again changes no bit of it.
-func Normalize(followers []Follower) ([]Follower, error) {
+func Normalize(followers []Follower) ([]Follower, error) { return NormalizeOver(followers, 0) }
+
+// NormalizeOver is [Normalize] for followers who plan over a horizon of so many steps, and may then
+// have a discount of 1. A horizon of zero is infinite.
+func NormalizeOver(followers []Follower, horizon int) ([]Follower, error) {
+	if horizon < 0 {
+		return nil, errorAt("horizon", "the horizon is %d; give a number of steps, or 0 for no end", horizon)
+	}
 	if len(followers) == 0 {
 		return nil, errorAt("types", "there are no types of follower; give at least one")
 	}
@@ -33,7 +40,7 @@ func Normalize(followers []Follower) ([]Follower, error) {
 		f.Name = cmp.Or(f.Name, fmt.Sprint("type", i))
 		err := f.checkDims(out[0])
 		if err == nil {
-			err = f.normalize()
+			err = f.normalize(horizon)
 		}
 		if err != nil {
 			return nil, errorAt(fmt.Sprintf("types.%d.%s", i, err.key), "type %q: %s", f.Name, err.message)
@@ -72,12 +79,20 @@ func (f *Follower) checkDims(first Follower) *keyError {
 }
 
 // normalize replaces f's tables by checked copies.
-func (f *Follower) normalize() *keyError {
+func (f *Follower) normalize(horizon int) *keyError {
 	if !isProbability(f.Prior) {
 		return errorAt("prior", "prior is %g; it must lie in [0, 1]", f.Prior)
 	}
-	if !(0 <= f.Discount && f.Discount < 1) {
-		return errorAt("discount", "discount is %g; it must be at least 0 and below 1, or values have no limit", f.Discount)
+	switch {
+	case horizon == 0 && !(0 <= f.Discount && f.Discount < 1):
+		return errorAt("discount", "discount is %g; it must be at least 0 and below 1, or values have no limit; "+
+			"with a horizon it may be 1", f.Discount)
+	case !(0 <= f.Discount && f.Discount <= 1):
+		return errorAt("discount", "discount is %g; it must lie in [0, 1]", f.Discount)
+	case !(f.Temperature >= 0) || math.IsInf(f.Temperature, 1):
+		return errorAt("temperature", "the temperature is %g; it must be positive and finite", f.Temperature)
+	case !(f.PolicyTemperature >= 0) || math.IsInf(f.PolicyTemperature, 1):
+		return errorAt("policy_temperature", "the policy temperature is %g; it must be positive and finite", f.PolicyTemperature)
 	}
 	f.Initial, f.Rewards, f.Emissions = slices.Clone(f.Initial), mat.DenseCopyOf(f.Rewards), mat.DenseCopyOf(f.Emissions)
 	if err := rescale(f.Initial); err != nil {

@@ -45,6 +45,7 @@ func decodeFollowers(root node, grid *mdp.Grid) []mdp.Follower {
 			t.fail("only some types have a prior; give all of them one, or none for equal priors")
 		}
 		f.Discount = t.get("discount").number()
+		f.Temperature, f.PolicyTemperature = ownTemperatures(root, t)
 		followers = append(followers, f)
 	}
 	if !root.ok() {
@@ -55,12 +56,21 @@ func decodeFollowers(root node, grid *mdp.Grid) []mdp.Follower {
 	return followers
 }
 
+// ownTemperatures returns τ and τ′ of the type t, or zeros where the scenario's serve.
+func ownTemperatures(root, t node) (temperature, policyTemperature float64) {
+	temperature, policyTemperature = positiveOrZero(t.get("temperature")), positiveOrZero(t.get("policy_temperature"))
+	if policyTemperature == 0 && !root.get("policy_temperature").present() {
+		policyTemperature = temperature
+	}
+	return temperature, policyTemperature
+}
+
 // tabularFollower reads tables whose sizes are those of like, unless that is empty.
 func tabularFollower(t node, like mdp.Follower) mdp.Follower {
 	if t.get("slip").present() {
 		t.get("slip").fail("only a scenario with a grid has slip; give a grid, or transitions in place of slip")
 	}
-	t.only("name", "prior", "discount", "initial", "transitions", "rewards", "emissions")
+	t.only("name", "prior", "discount", "temperature", "policy_temperature", "initial", "transitions", "rewards", "emissions")
 	states, actions, symbols := like.Dims()
 	f := mdp.Follower{Initial: t.get("initial").table(table.Axis{Name: "state", Size: states}).Data}
 	if states = len(f.Initial); states == 0 || states > maxStates {

@@ -19,7 +19,7 @@ func decodeGrid(root node) *mdp.Grid {
 	}
 	terrain, sensors := picture(n.get("map")), picture(n.get("sensors"))
 	sinks := decodeSinks(n.get("sinks"))
-	detection := n.get("detection").probability()
+	detection, rates := decodeDetection(n.get("detection"))
 	if !n.ok() {
 		return nil
 	}
@@ -27,8 +27,40 @@ func decodeGrid(root node) *mdp.Grid {
 	if !root.check(err) {
 		return nil
 	}
+	if grid, err = grid.WithDetection(rates); !root.check(err) {
+		return nil
+	}
+	if bySensor := n.get("detection"); bySensor.isMapping() && !bySensor.get("default").present() {
+		for _, sensor := range grid.SymbolNames()[1:] {
+			if _, given := rates[[]rune(sensor)[0]]; !given {
+				bySensor.fail("sensor %q has no probability; give it one, or give a \"default\"", sensor)
+			}
+		}
+	}
 	checkLetterCase(n.get("sinks"), sinks, grid)
 	return grid
+}
+
+// decodeDetection reads one probability for all sensors, or a mapping that gives some their own.
+func decodeDetection(n node) (otherwise float64, rates map[rune]float64) {
+	if n.isList() {
+		n.fail("got a list; want a probability, or one for each sensor by its character, as in {1: 0.9, 2: 0.5}")
+	}
+	if !n.isMapping() {
+		return n.probability(), nil
+	}
+	rates = map[rune]float64{}
+	for key, value := range n.entries() {
+		switch sensor := []rune(key); {
+		case key == "default":
+			otherwise = value.or(0).probability()
+		case len(sensor) != 1:
+			value.fail("unknown key; give the character of one sensor, or \"default\"")
+		case value.present() || value.at.Line > 0: // An override may remove a sensor's own.
+			rates[sensor[0]] = value.probability()
+		}
+	}
+	return otherwise, rates
 }
 
 // picture returns the rows of a block of text, or of a list of strings.
@@ -119,7 +151,7 @@ func gridFollower(t node, grid *mdp.Grid) mdp.Follower {
 			t.get(key).fail("the grid settles this; remove the key, or the grid")
 		}
 	}
-	t.only("name", "prior", "discount", "slip", "rewards")
+	t.only("name", "prior", "discount", "temperature", "policy_temperature", "slip", "rewards")
 	rewards, otherwise := map[rune]float64{}, 0.0
 	var named []rune
 	for key, value := range t.get("rewards").entries() {

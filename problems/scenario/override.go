@@ -71,6 +71,11 @@ func (o override) apply(y *yaml.Node, path []string) (*yaml.Node, error) {
 		return nil, err
 	}
 	for _, i := range places {
+		if old := changed.Content[i]; len(path) == 2 && path[0] == "detection" && old != nil && old.Kind == yaml.ScalarNode {
+			// Setting one sensor's probability leaves the others with the one that all shared.
+			key := o.claim(&yaml.Node{Kind: yaml.ScalarNode, Value: "default"})
+			changed.Content[i] = &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{key, old}}
+		}
 		if changed.Content[i], err = o.apply(changed.Content[i], path[1:]); err != nil {
 			return nil, err
 		}

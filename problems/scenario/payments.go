@@ -3,24 +3,29 @@ package scenario
 import (
 	"fmt"
 	"math"
+	"strings"
+	"unicode"
 
 	"github.com/gradus-go/gradus/problems/incentive"
 	"github.com/gradus-go/gradus/problems/mdp"
 )
 
-const paymentBytes = 32
+// paymentBytes covers a payment for one state and action, or a pair that shares one.
+const paymentBytes = 64
 
-// paymentDecoder expands the entries of "payments" into one variable a state and action.
+// paymentDecoder expands the entries of "payments" into variables: one for an entry that is shared,
+// and otherwise one for each state and action.
 type paymentDecoder struct {
 	grid            *mdp.Grid // nil if the model is tabular
 	states, actions int
-	entryOf         []int32 // by state·actions + action: the entry that pays it, counted from 1
+	entryOf         []int32        // by state·actions + action: the unshared entry that pays it, counted from 1
+	named           map[string]int // the entry that has each name
 	payments        []incentive.Payment
 }
 
 func decodePayments(n node, grid *mdp.Grid, model mdp.Follower) []incentive.Payment {
 	states, actions, _ := model.Dims()
-	d := paymentDecoder{grid: grid, states: states, actions: actions, entryOf: make([]int32, states*actions)}
+	d := paymentDecoder{grid: grid, states: states, actions: actions, entryOf: make([]int32, states*actions), named: map[string]int{}}
 	for i, entry := range n.list() {
 		if d.add(entry, i); !n.ok() {
 			return nil
@@ -30,34 +35,109 @@ func decodePayments(n node, grid *mdp.Grid, model mdp.Follower) []incentive.Paym
 }
 
 func (d *paymentDecoder) add(entry node, index int) {
-	entry.only("cell", "state", "action", "start", "max")
-	states, actions := d.paidStates(entry), d.paidActions(entry.get("action"))
-	start := entry.get("start").or(0).nonNegative()
-	most := entry.get("max").or(math.Inf(1)).numberWhere("a number that is not negative", func(v float64) bool { return v >= 0 })
-	if start > most {
-		entry.get("start").fail("the start, %g, is above the max, %g", start, most)
+	entry.only("cell", "state", "action", "start", "max", "shared", "name")
+	pairs, shared := d.paidPairs(entry)
+	payment := incentive.Payment{
+		Start: entry.get("start").or(0).nonNegative(),
+		Max:   entry.get("max").or(math.Inf(1)).numberWhere("a number that is not negative", func(v float64) bool { return v >= 0 }),
 	}
-	if !entry.reserve(paymentBytes * float64(len(states)) * float64(len(actions))) {
-		return
+	if payment.Start > payment.Max {
+		entry.get("start").fail("the start, %g, is above the max, %g", payment.Start, payment.Max)
 	}
-	for _, s := range states {
-		for _, a := range actions {
-			if earlier := d.entryOf[s*d.actions+a]; earlier != 0 {
-				entry.fail("%s is paid twice: payments.%d names it too", d.describe(s, a), earlier-1)
+	name := d.name(entry.get("name"), index)
+	switch {
+	case !entry.ok():
+	case shared:
+		payment.Name = name
+		d.addShared(entry, payment, pairs)
+	default:
+		for _, pair := range pairs {
+			place := pair.State*d.actions + pair.Action
+			if earlier := d.entryOf[place]; earlier != 0 {
+				entry.fail("%s is paid twice: payments.%d names it too", d.describe(pair), earlier-1)
 				return
 			}
-			d.entryOf[s*d.actions+a] = int32(index + 1)
-			d.payments = append(d.payments, incentive.Payment{State: s, Action: a, Start: start, Max: most})
+			d.entryOf[place] = int32(index + 1)
+			payment.State, payment.Action, payment.Name = pair.State, pair.Action, name
+			if name != "" && len(pairs) > 1 {
+				payment.Name += ": " + incentive.Payment{State: pair.State, Action: pair.Action}.Describe(d.grid)
+			}
+			d.payments = append(d.payments, payment)
 		}
 	}
 }
 
-func (d *paymentDecoder) describe(state, action int) string {
-	if d.grid == nil {
-		return fmt.Sprintf("state %d, action %d", state, action)
+// addShared adds one variable for all the pairs. Other payments may cover them too.
+func (d *paymentDecoder) addShared(entry node, payment incentive.Payment, pairs []incentive.Pair) {
+	seen := make(map[incentive.Pair]bool, len(pairs))
+	for _, pair := range pairs {
+		if seen[pair] {
+			entry.fail("%s is paid twice by this shared payment", d.describe(pair))
+			return
+		}
+		seen[pair] = true
 	}
-	row, column := d.grid.Cell(state)
-	return fmt.Sprintf("cell [%d, %d], action %s", row, column, d.grid.ActionNames()[action])
+	payment.State, payment.Action = pairs[0].State, pairs[0].Action
+	if len(pairs) > 1 {
+		payment.Shared = &incentive.Sharing{With: pairs[1:]}
+	}
+	d.payments = append(d.payments, payment)
+}
+
+// name returns an entry's name, which must be its own and fit a line of a table, or "".
+func (d *paymentDecoder) name(n node, index int) string {
+	if !n.present() {
+		return ""
+	}
+	name := n.text()
+	if earlier, taken := d.named[name]; taken {
+		n.fail("payments.%d is called %.40q too; give each its own name, or list their places under one \"shared\"", earlier, name)
+	}
+	if strings.TrimSpace(name) == "" || strings.ContainsFunc(name, unicode.IsControl) {
+		n.fail("got %.40q; want a name on one line", name)
+	}
+	d.named[name] = index
+	return name
+}
+
+// paidPairs returns what an entry pays for, and whether all of that shares one variable.
+func (d *paymentDecoder) paidPairs(entry node) (pairs []incentive.Pair, shared bool) {
+	places := entry.get("shared").or(false)
+	if !places.isList() {
+		places.expect(places.is("true") || places.is("false"), "true, false, or a list of places such as {cell: [0, 1], action: east}")
+		return d.combinations(entry), places.is("true")
+	}
+	for _, key := range []string{"cell", "state", "action"} {
+		if entry.get(key).present() {
+			entry.get(key).fail("shared lists the places; move this key into that list, or write shared: true")
+		}
+	}
+	for _, place := range places.list() {
+		pairs = append(pairs, d.combinations(place.only("cell", "state", "action"))...)
+	}
+	return pairs, true
+}
+
+// combinations returns each of a place's actions in each of its states, state by state.
+func (d *paymentDecoder) combinations(place node) (pairs []incentive.Pair) {
+	states, actions := d.paidStates(place), d.paidActions(place.get("action"))
+	if !place.reserve(paymentBytes * float64(len(states)) * float64(len(actions))) {
+		return nil
+	}
+	for _, s := range states {
+		for _, a := range actions {
+			pairs = append(pairs, incentive.Pair{State: s, Action: a})
+		}
+	}
+	return pairs
+}
+
+func (d *paymentDecoder) describe(pair incentive.Pair) string {
+	if d.grid == nil {
+		return fmt.Sprintf("state %d, action %d", pair.State, pair.Action)
+	}
+	row, column := d.grid.Cell(pair.State)
+	return fmt.Sprintf("cell [%d, %d], action %s", row, column, d.grid.ActionNames()[pair.Action])
 }
 
 func (d *paymentDecoder) paidStates(entry node) []int {

@@ -11,6 +11,7 @@
 package analytic
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -24,10 +25,13 @@ import (
 // Problem is to minimise J(x) = H(type | y) + L1·Σx + L2·Σx².
 type Problem struct {
 	Followers         []mdp.Follower
-	Temperature       float64  // τ, of eq. 4
-	PolicyTemperature float64  // τ′, of eq. 5
+	Temperature       float64  // τ, of eq. 4, for the followers that have none
+	PolicyTemperature float64  // τ′, of eq. 5, likewise
 	Payments          [][2]int // the state and the action that each pays for
 	L1, L2            float64
+
+	// SharedWith, unless it is nil, lists for each payment the further states and actions that it pays for.
+	SharedWith [][][2]int
 }
 
 // A Model is a checked problem. It never changes, and is safe for concurrent use.
@@ -35,6 +39,7 @@ type Model struct {
 	problem                  Problem
 	states, actions, symbols int
 	priors                   []float64
+	paid                     [][]int // for each payment, state·actions + action of all that it pays for
 	agents                   []*agent
 }
 
@@ -44,18 +49,27 @@ func New(p Problem) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !(p.Temperature > 0 && p.PolicyTemperature > 0) {
-		return nil, errors.New("both temperatures must be positive")
+	if p.SharedWith == nil {
+		p.SharedWith = make([][][2]int, len(p.Payments))
 	}
-	p.Payments = slices.Clone(p.Payments)
-	m := &Model{problem: p}
+	if len(p.SharedWith) != len(p.Payments) {
+		return nil, fmt.Errorf("SharedWith has %d lists for %d payments", len(p.SharedWith), len(p.Payments))
+	}
+	m := &Model{problem: p, paid: make([][]int, len(p.Payments))}
 	m.states, m.actions, m.symbols = followers[0].Dims()
-	for k, pair := range p.Payments {
-		if pair[0] < 0 || pair[0] >= m.states || pair[1] < 0 || pair[1] >= m.actions {
-			return nil, fmt.Errorf("payment %d is for %v, outside %d states and %d actions", k, pair, m.states, m.actions)
+	for k, own := range p.Payments {
+		for _, pair := range append([][2]int{own}, p.SharedWith[k]...) {
+			if pair[0] < 0 || pair[0] >= m.states || pair[1] < 0 || pair[1] >= m.actions {
+				return nil, fmt.Errorf("payment %d is for %v, outside %d states and %d actions", k, pair, m.states, m.actions)
+			}
+			m.paid[k] = append(m.paid[k], pair[0]*m.actions+pair[1])
 		}
 	}
 	for _, f := range followers {
+		f.Temperature, f.PolicyTemperature = cmp.Or(f.Temperature, p.Temperature), cmp.Or(f.PolicyTemperature, p.PolicyTemperature)
+		if !(f.Temperature > 0 && f.PolicyTemperature > 0) {
+			return nil, errors.New("both temperatures must be positive")
+		}
 		m.priors, m.agents = append(m.priors, f.Prior), append(m.agents, newAgent(f))
 	}
 	return m, nil
@@ -76,7 +90,7 @@ func (m *Model) At(x []float64) (*Point, error) {
 	}
 	p := &Point{model: m, x: slices.Clone(x)}
 	for _, a := range m.agents {
-		r, err := a.respond(paid, m.problem.Temperature, m.problem.PolicyTemperature)
+		r, err := a.respond(paid)
 		if err != nil {
 			return nil, err
 		}
@@ -87,15 +101,17 @@ func (m *Model) At(x []float64) (*Point, error) {
 
 // spread lays payments out over states and actions. It is DR·x, since eq. 1 is linear.
 func (m *Model) spread(x []float64) ([]float64, error) {
-	if len(x) != len(m.problem.Payments) {
-		return nil, fmt.Errorf("%d values for %d payments", len(x), len(m.problem.Payments))
+	if len(x) != len(m.paid) {
+		return nil, fmt.Errorf("%d values for %d payments", len(x), len(m.paid))
 	}
 	if math.IsNaN(0 * floats.Sum(x)) {
 		return nil, errors.New("the payments are not finite")
 	}
 	table := make([]float64, m.states*m.actions)
-	for k, pair := range m.problem.Payments {
-		table[pair[0]*m.actions+pair[1]] += x[k]
+	for k, places := range m.paid {
+		for _, place := range places {
+			table[place] += x[k]
+		}
 	}
 	return table, nil
 }

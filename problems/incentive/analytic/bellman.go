@@ -13,7 +13,6 @@ import (
 // A response is one type's optimal behaviour. Tables over states and actions are row-major.
 type response struct {
 	*agent
-	policyTemperature float64
 
 	v, q   []float64
 	greedy []float64 // softmax(Q/τ), which is ∂V/∂Q
@@ -22,15 +21,15 @@ type response struct {
 	system *system   // of eq. 15, once it is needed
 }
 
-func (a *agent) respond(paid []float64, temperature, policyTemperature float64) (*response, error) {
+func (a *agent) respond(paid []float64) (*response, error) {
 	rewards := mat.NewDense(a.states, a.actions, slices.Clone(paid))
 	rewards.Add(rewards, a.Rewards) // eq. 1
-	v, err := a.optimalValues(rewards.RawMatrix().Data, temperature)
+	v, err := a.optimalValues(rewards.RawMatrix().Data, a.Temperature)
 	if err != nil {
 		return nil, err
 	}
-	r := &response{agent: a, policyTemperature: policyTemperature, v: v, q: a.actionValues(rewards.RawMatrix().Data, v)}
-	r.greedy, r.policy = a.softmaxPolicy(r.q, temperature), a.softmaxPolicy(r.q, policyTemperature)
+	r := &response{agent: a, v: v, q: a.actionValues(rewards.RawMatrix().Data, v)}
+	r.greedy, r.policy = a.softmaxPolicy(r.q, a.Temperature), a.softmaxPolicy(r.q, a.PolicyTemperature)
 	r.chain = a.markovChain(r.policy)
 	return r, nil
 }
@@ -132,7 +131,7 @@ func (a *agent) softmaxPolicy(q []float64, temperature float64) []float64 {
 func (r *response) policyDerivative(dQ []float64) []float64 {
 	dPolicy, means := make([]float64, len(dQ)), r.average(r.policy, dQ)
 	for k, p := range r.policy {
-		dPolicy[k] = p * (dQ[k] - means[k/r.actions]) / r.policyTemperature
+		dPolicy[k] = p * (dQ[k] - means[k/r.actions]) / r.PolicyTemperature
 	}
 	return dPolicy
 }

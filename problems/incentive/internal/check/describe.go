@@ -6,6 +6,7 @@ import (
 
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/graph/gradcheck"
+	"github.com/gradus-go/gradus/problems/mdp"
 )
 
 // This file gives gradcheck the names that it uses in a diagnosis.
@@ -15,8 +16,8 @@ func (m *model) shape() []int {
 	if m.Actions == 1 || len(m.Payments) <= m.Actions || len(m.Payments)%m.Actions != 0 {
 		return nil
 	}
-	for k, payment := range m.Payments {
-		if payment[1] != k%m.Actions || payment[0] != m.Payments[k-k%m.Actions][0] {
+	for k, pairs := range m.Payments {
+		if state := m.Payments[k-k%m.Actions][0][0]; len(pairs) > 1 || pairs[0] != [2]int{state, k % m.Actions} {
 			return nil
 		}
 	}
@@ -25,10 +26,7 @@ func (m *model) shape() []int {
 
 // constants names the numbers by which a derivation may be off.
 func (m *model) constants() map[string]float64 {
-	named := map[string]float64{"τ": m.Temperature, "K": float64(m.Samples)}
-	if m.PolicyTemperature != m.Temperature {
-		named["τ′"] = m.PolicyTemperature
-	}
+	named := map[string]float64{"K": float64(m.Samples)}
 	byType := func(shared, own string, values []float64) {
 		if slices.Min(values) == slices.Max(values) {
 			named[shared] = values[0]
@@ -37,6 +35,11 @@ func (m *model) constants() map[string]float64 {
 		for i, f := range m.Followers {
 			named[fmt.Sprintf(own, f.Name)] = values[i]
 		}
+	}
+	temperatures := m.each(func(f mdp.Follower) float64 { return f.Temperature })
+	byType("τ", "τ(%s)", temperatures)
+	if ofPolicy := m.each(func(f mdp.Follower) float64 { return f.PolicyTemperature }); !slices.Equal(ofPolicy, temperatures) {
+		byType("τ′", "τ′(%s)", ofPolicy)
 	}
 	byType("γ", "γ(%s)", m.discounts())
 	byType("P(i)", "P(%s)", m.Priors)
@@ -49,11 +52,16 @@ func (m *model) constants() map[string]float64 {
 }
 
 func (m *model) discounts() []float64 {
-	discounts := make([]float64, m.Types)
+	return m.each(func(f mdp.Follower) float64 { return f.Discount })
+}
+
+// each returns a number for each type.
+func (m *model) each(number func(mdp.Follower) float64) []float64 {
+	numbers := make([]float64, m.Types)
 	for i, f := range m.Followers {
-		discounts[i] = f.Discount
+		numbers[i] = number(f)
 	}
-	return discounts
+	return numbers
 }
 
 // terms names the summands of J, given the weights of the sequences.

@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/gradus-go/gradus/graph/gradcheck"
+	"github.com/gradus-go/gradus/problems/mdp"
 )
 
 const (
@@ -134,7 +135,7 @@ func (c *checker) restrict(f gradcheck.Func) gradcheck.Func {
 
 // gain bounds how fast a log-probability of an action can change with a payment: 1/(τ′(1 − γ)).
 func (m *model) gain() float64 {
-	return 1 / (m.PolicyTemperature * (1 - slices.Max(m.discounts())))
+	return slices.Max(m.each(func(f mdp.Follower) float64 { return 1 / (f.PolicyTemperature * (1 - f.Discount)) }))
 }
 
 // rounding returns the relative and the absolute error that correct routes may differ by. A probability
@@ -142,7 +143,8 @@ func (m *model) gain() float64 {
 // that cancels to nothing keeps the rounding of its terms.
 func (m *model) rounding(largestQ float64) (tolerance, floor float64) {
 	const ulps = 8 * 0x1p-52 // the rounding of a few operations
-	inherited := ulps * largestQ * m.gain() * max(1, m.PolicyTemperature/m.Temperature)
+	warmer := slices.Max(m.each(func(f mdp.Follower) float64 { return f.PolicyTemperature / f.Temperature }))
+	inherited := ulps * largestQ * m.gain() * max(1, warmer)
 	cancelled := ulps * float64(m.Observations) * max(1, m.gain())
 	return min(max(routeTolerance, inherited), loosestTolerance), max(cancelled, min(routeTolerance, 10*inherited))
 }

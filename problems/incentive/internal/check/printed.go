@@ -77,8 +77,10 @@ func (p *printer) undiscounted() *gradcheck.Report {
 	for s := range p.States {
 		floats.Sub(right[s*p.Actions:][:p.Actions], f.Rewards.RawRowView(s))
 	}
-	for k, paid := range p.Payments {
-		right[paid[0]*p.Actions+paid[1]] -= p.x[k]
+	for k, payment := range p.Payments {
+		for _, pair := range payment {
+			right[pair[0]*p.Actions+pair[1]] -= p.x[k]
+		}
 	}
 	for _, t := range f.Transitions {
 		printed[t.State*p.Actions+t.Action] += t.Probability * v[t.Next]

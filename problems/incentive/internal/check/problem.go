@@ -43,13 +43,11 @@ type Problem interface {
 type Description struct {
 	Followers []mdp.Follower
 	Priors    []float64
-	Payments  [][2]int // the state and the action that each pays for
+	Payments  [][][2]int // the states and actions that each pays for
 
 	Types, States, Actions int
 	Moves                  int // pairs of states between which some type can move
 	Observations, Samples  int
-
-	Temperature, PolicyTemperature float64
 }
 
 // A Graph gives the stages of a problem as expressions in the payments. Sequences have the shape

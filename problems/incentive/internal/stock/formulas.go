@@ -37,13 +37,13 @@ func newFormulas(p Problem) formulas {
 		// V = τ·log Σₐ exp(Q/τ), of eq. 4. Here and in the policy, any shift of a row gives the same
 		// result, so the shift is a constant. The row's maximum keeps the exponentials in range.
 		softValue: function(func(a []node) node {
-			q, shift := a[0], a[1]
-			return q.Sub(shift).Div(q.Filled(p.Temperature)).Exp().RowSums().Log().Scale(p.Temperature).Add(shift)
+			q, shift, temperature := a[0], a[1], a[2]
+			return q.Sub(shift).Div(temperature).Exp().RowSums().Log().Mul(temperature).Add(shift)
 		}),
 		// π = softmax(Q/τ′), of eq. 5.
 		policy: function(func(a []node) node {
-			q, shift := a[0], a[1]
-			odds := q.Sub(shift).Div(q.Filled(p.PolicyTemperature)).Exp()
+			q, shift, temperature := a[0], a[1], a[2]
+			odds := q.Sub(shift).Div(temperature).Exp()
 			return odds.Div(odds.RowSums())
 		}),
 		// T(s, s′) = Σₐ π(a|s)·P(s′|s,a).

@@ -25,13 +25,11 @@ import (
 
 // Problem is to minimise a measure plus L1·Σx + L2·Σx² + Expected·(the discounted payments collected).
 type Problem struct {
-	Followers         []mdp.Follower
-	Temperature       float64  // τ, of eq. 4
-	PolicyTemperature float64  // τ′, of eq. 5
-	Observations      int      // the length of a sequence
-	Samples           int      // how many sequences will be given; zero prepares the sum over all
-	Payments          [][2]int // the state and the action that each pays for
-	L1, L2, Expected  float64
+	Followers        []mdp.Follower // each with both of its temperatures
+	Observations     int            // the length of a sequence
+	Samples          int            // how many sequences will be given; zero prepares the sum over all
+	Payments         [][][2]int     // the states and actions that each pays for
+	L1, L2, Expected float64
 }
 
 // A Model is a checked problem. It keeps compiled graphs, so it and its points serve one goroutine.
@@ -41,7 +39,7 @@ type Model struct {
 	priors                   []float64
 	followers                []follower
 
-	payments *builtin.Value // pairs × payments: 1 at the state and action that each pays for
+	payments *builtin.Value // pairs × payments: 1 at the states and actions that each pays for
 	byState  *builtin.Value // states × pairs: sums over the actions of each state
 
 	beginnings, endings [][]int // of the possible sequences, if the sum is exact
@@ -72,7 +70,9 @@ func New(p Problem) (m *Model, err error) {
 		}
 	}
 	pairs := m.states * m.actions
-	m.payments = builtin.Indicator(pairs, len(p.Payments), func(pair, k int) bool { return pair == p.Payments[k][0]*m.actions+p.Payments[k][1] })
+	m.payments = builtin.Indicator(pairs, len(p.Payments), func(pair, k int) bool {
+		return slices.Contains(p.Payments[k], [2]int{pair / m.actions, pair % m.actions})
+	})
 	m.byState = builtin.Indicator(m.states, pairs, func(state, pair int) bool { return state == pair/m.actions })
 	for _, f := range p.Followers {
 		transitions, moves := make([]float64, pairs*m.states), make([]float64, m.states*m.states)
@@ -94,16 +94,18 @@ func New(p Problem) (m *Model, err error) {
 func (m *Model) validate() error {
 	p := m.problem
 	switch {
-	case !(p.Temperature > 0 && p.PolicyTemperature > 0):
+	case slices.ContainsFunc(p.Followers, func(f mdp.Follower) bool { return f.Temperature == 0 || f.PolicyTemperature == 0 }):
 		return errors.New("both temperatures must be positive")
 	case p.Observations < 1 || p.Samples < 0:
 		return errors.New("observations must be at least 1, and samples at least 0")
 	case len(p.Payments) == 0:
 		return errors.New("there are no payments")
 	}
-	for k, pair := range p.Payments {
-		if pair[0] < 0 || pair[0] >= m.states || pair[1] < 0 || pair[1] >= m.actions {
-			return fmt.Errorf("payment %d is for %v, outside %d states and %d actions", k, pair, m.states, m.actions)
+	for k, pairs := range p.Payments {
+		for _, pair := range pairs {
+			if pair[0] < 0 || pair[0] >= m.states || pair[1] < 0 || pair[1] >= m.actions {
+				return fmt.Errorf("payment %d is for %v, outside %d states and %d actions", k, pair, m.states, m.actions)
+			}
 		}
 	}
 	return nil
@@ -135,7 +137,7 @@ func (m *Model) At(x []float64) (*Point, error) {
 		if q.Err != nil {
 			return nil, q.Err
 		}
-		policy := m.policy.Call(q, rowMaxima(q))
+		policy := m.policy.Call(q, rowMaxima(q), scalar(f.PolicyTemperature))
 		chain := m.chain.Call(policy.Reshape(m.states*m.actions, 1), f.transitions, m.byState)
 		if chain.Err != nil {
 			return nil, chain.Err
@@ -153,7 +155,7 @@ func (m *Model) solveBellman(f follower, paid *builtin.Value) *builtin.Value {
 	}
 	return actionValues(builtin.FixedPoint(func(v *builtin.Value) *builtin.Value {
 		q := actionValues(v)
-		return m.softValue.Call(q, rowMaxima(q))
+		return m.softValue.Call(q, rowMaxima(q), scalar(f.Temperature))
 	}, m.states, f.Discount))
 }
 

@@ -1,7 +1,6 @@
 package stock_test
 
 import (
-	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -50,11 +49,14 @@ func load(name string, overrides ...string) *incentive.Problem {
 
 func convert(p *incentive.Problem) stock.Problem {
 	s := stock.Problem{
-		Followers: p.Followers, Temperature: p.Temperature, PolicyTemperature: cmp.Or(p.PolicyTemperature, p.Temperature),
 		Observations: p.Observations, Samples: p.Samples, L1: p.Cost.L1, L2: p.Cost.L2, Expected: p.Cost.Expected,
 	}
+	for _, f := range p.Followers {
+		f.Temperature, f.PolicyTemperature = p.Temperatures(f)
+		s.Followers = append(s.Followers, f)
+	}
 	for _, payment := range p.Payments {
-		s.Payments = append(s.Payments, [2]int{payment.State, payment.Action})
+		s.Payments = append(s.Payments, [][2]int{{payment.State, payment.Action}})
 	}
 	return s
 }
@@ -66,7 +68,7 @@ func atStart(p *incentive.Problem) *stock.Point {
 func analyticAtStart(p *incentive.Problem) *analytic.Point {
 	s := convert(p)
 	return must(must(analytic.New(analytic.Problem{
-		Followers: s.Followers, Temperature: s.Temperature, PolicyTemperature: s.PolicyTemperature, Payments: s.Payments, L1: s.L1, L2: s.L2,
+		Followers: s.Followers, Payments: slices.Concat(s.Payments...), L1: s.L1, L2: s.L2,
 	})).At(p.Start()))
 }
 

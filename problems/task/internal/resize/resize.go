@@ -22,7 +22,9 @@ func AllPayments(problem *incentive.Problem, grid *mdp.Grid) []incentive.Payment
 	states, actions, _ := problem.Followers[0].Dims()
 	paid := make([]bool, states*actions)
 	for _, p := range all {
-		paid[p.State*actions+p.Action] = true
+		for _, pair := range p.Pairs() {
+			paid[pair.State*actions+pair.Action] = true
+		}
 	}
 	for k := range paid {
 		state := k / actions
