@@ -55,6 +55,9 @@ func (iv incentiveView) infer(x []float64, file string) (*result, error) {
 	if impossible := new(incentive.ImpossibleError); errors.As(err, &impossible) {
 		return nil, fmt.Errorf("%s:%d: %w: its probability is zero under all of them", file, lines[impossible.Sequence], err)
 	}
+	if tooLong := new(incentive.HorizonError); errors.As(err, &tooLong) {
+		return nil, fmt.Errorf("%s:%d: %w; raise the horizon", file, lines[tooLong.Sequence], err)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,8 @@
 // BiCGSTAB (van der Vorst, 1992; linear.go), preconditioned by a diagonal
 // incomplete LU factorisation (system.go).
 //
+// Over a finite horizon the equation is a recursion, which needs none of that (induction.go).
+//
 // Convergence is judged state by state, against the terms of that state's own
 // equation, so that a huge value in one state loosens the test on no other.
 package bellman

@@ -53,7 +53,7 @@ type Solver struct {
 	rightSide, x     []float64 // by state: those of a derivative's linear system
 	moves            []float64 // the entries of ΠP, then a zero
 
-	warned float64 // the largest error that WarnOfRounding has reported
+	warner
 }
 
 // NewSolver returns a solver for a discount γ in [0, 1), or of 1 if every
@@ -199,22 +199,32 @@ func forcing(ratio float64) float64 { return min(0.1, ratio*ratio) }
 // the logarithm of Σₐ exp((Q − max Q)/τ).
 func (s *Solver) improve(temperature float64) float64 {
 	s.lookAhead(s.value)
-	top, actions, cold := s.linear.b, s.actions, 1/temperature
+	top := s.linear.b
+	softmax(s.policy, top, s.total, s.q, s.actions, temperature)
+	kernel.Axpy(top, -1, s.value)
+	kernel.Axpy(top, temperature, s.total)
+	return kernel.MaxAbs(top)
+}
+
+// softmax sets policies to softmax(Q/τ) for the action values Q. For each state it sets top to max Q
+// and logTotal to log Σₐ exp((Q − max Q)/τ), so that V = top + τ·logTotal.
+func softmax(policies, top, logTotal, values []float64, actions int, temperature float64) {
+	cold := 1 / temperature
 	for i := range top {
-		q := s.q[i*actions:][:actions]
+		q := values[i*actions:][:actions]
 		most := q[0]
 		for _, v := range q[1:] {
 			most = max(most, v)
 		}
-		policy := s.policy[i*actions:][:actions]
+		policy := policies[i*actions:][:actions]
 		for a, v := range q {
 			policy[a] = (v - most) * cold
 		}
 		top[i] = most
 	}
-	kernel.Map(kernel.Exp, s.policy, s.policy, nil, nil)
-	for i := range s.total {
-		policy := s.policy[i*actions:][:actions]
+	kernel.Map(kernel.Exp, policies, policies, nil, nil)
+	for i := range logTotal {
+		policy := policies[i*actions:][:actions]
 		var total float64
 		for _, v := range policy {
 			total += v
@@ -223,12 +233,9 @@ func (s *Solver) improve(temperature float64) float64 {
 		for a := range policy {
 			policy[a] *= share
 		}
-		s.total[i] = total
+		logTotal[i] = total
 	}
-	kernel.Map(kernel.Log, s.total, s.total, nil, nil)
-	kernel.Axpy(top, -1, s.value)
-	kernel.Axpy(top, temperature, s.total)
-	return kernel.MaxAbs(top)
+	kernel.Map(kernel.Log, logTotal, logTotal, nil, nil)
 }
 
 // lookAhead sets s.q to s.given + γP·value.

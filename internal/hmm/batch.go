@@ -113,6 +113,9 @@ func (b *Batch) Forward(logLik []float64, p Params, sequences []float64) error {
 	b.params, b.workers = p, forWorkers(b.workers)
 	kernel.Parallel(b.model.Types, b.boundsTask)
 	w := newUnderflowCheck(b.bounds, b.model.length)
+	if b.model.Steps > 1 && slices.ContainsFunc(b.corpus.lengths, func(n int32) bool { return int(n) < b.model.length }) {
+		w.endingDepth = 0 // sequences that stop at different steps cannot share an ending
+	}
 	clear(b.scores.mayUnderflow)
 	for k := 0; w.tooLate() && k < len(logLik); k++ {
 		b.scores.mayUnderflow[k] = true

@@ -49,7 +49,7 @@ func gridProblem(rng *rand.Rand, cells, sensors []string, types int) problem {
 	}
 	initial[strings.Index(strings.Join(cells, ""), "S")] = 1
 	fixed := Params{nil, slices.Repeat(emissions, types), slices.Repeat(initial, types)}
-	p := problem{Structure{types, n, symbols, pattern, fixed}, fixed}
+	p := problem{Structure{Types: types, States: n, Symbols: symbols, Pattern: pattern, Fixed: fixed}, fixed}
 	for k := range types * n {
 		p.params.Transitions = append(p.params.Transitions, distributions(rng, 1, len(columns(pattern, int32(k%n))))...)
 	}
@@ -79,7 +79,7 @@ func randomGrid(rng *rand.Rand, side, types int) problem {
 
 func denseProblem(rng *rand.Rand, states, symbols, types int) problem {
 	fixed := Params{nil, distributions(rng, types*states, symbols), distributions(rng, types, states)}
-	p := problem{Structure{types, states, symbols, nil, fixed}, fixed}
+	p := problem{Structure{Types: types, States: states, Symbols: symbols, Pattern: nil, Fixed: fixed}, fixed}
 	p.params.Transitions = distributions(rng, types*states, states)
 	return p
 }

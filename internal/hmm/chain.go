@@ -9,8 +9,9 @@ import (
 // chain is one type's parameters, laid out for products with padded rows.
 type chain struct {
 	transition
+	model              *model
 	width              int
-	direct, transposed []float64 // T and Tᵀ
+	direct, transposed []float64 // T and Tᵀ, for each step
 	emissions          []float64 // [symbol][width], and a last row of ones
 	initial            []float64
 }
@@ -19,8 +20,8 @@ func (m *model) newChains() []chain {
 	t, chains, width := m.layout, make([]chain, m.Types), m.width()
 	for i := range chains {
 		chains[i] = chain{
-			transition: t, width: width,
-			direct: make([]float64, t.size()), transposed: make([]float64, t.size()),
+			transition: t, model: m, width: width,
+			direct: make([]float64, m.steps()*t.size()), transposed: make([]float64, m.steps()*t.size()),
 			emissions: make([]float64, (m.Symbols+1)*width), initial: make([]float64, width),
 		}
 		copy(chains[i].ones(), slices.Repeat([]float64{1}, len(m.state)))
@@ -30,17 +31,19 @@ func (m *model) newChains() []chain {
 
 // chainBytes bounds the memory of one chain, or of two of its gradients.
 func (m *model) chainBytes() float64 {
-	return 16 * (float64(m.layout.size()) + float64(m.Symbols+2)*float64(m.width()))
+	return 16 * (float64(m.steps())*float64(m.layout.size()) + float64(m.Symbols+2)*float64(m.width()))
 }
 
 func (c *chain) ones() []float64 { return c.emissions[len(c.emissions)-c.width:] }
 
 // load lays out one type's parameters.
 func (c *chain) load(m *model, p Params) {
-	for k, e := range m.edges {
-		direct, transposed := c.slot(k)
-		v := p.Transitions[e.entry]
-		c.direct[direct], c.transposed[transposed] = v, v
+	for step := range m.steps() {
+		given, forward, backward := m.after(p.Transitions, step), c.matrix(c.direct, step), c.matrix(c.transposed, step)
+		for k, e := range m.edges {
+			direct, transposed := c.slot(k)
+			forward[direct], backward[transposed] = given[e.entry], given[e.entry]
+		}
 	}
 	for row, state := range m.state {
 		c.initial[row] = p.Initial[state]
@@ -50,13 +53,25 @@ func (c *chain) load(m *model, p Params) {
 	}
 }
 
-// advance sets dst to src·T, or to src·Tᵀ.
-func (c *chain) advance(dst, src []float64, transposed bool) {
+// matrix returns one step's part of direct, of transposed or of a gradient.
+func (c *chain) matrix(all []float64, step int) []float64 { return all[step*c.size():][:c.size()] }
+
+// stepAt returns the step whose matrix leads to a level of one side's trie. Where there are several,
+// only sequences of the model's whole length may have an ending.
+func (c *chain) stepAt(side, depth int) int {
+	if side == ending {
+		return c.model.stepAfter(c.model.length - 1 - depth)
+	}
+	return c.model.stepAfter(depth - 1)
+}
+
+// advance sets dst to src·T, or to src·Tᵀ, with the T of a step.
+func (c *chain) advance(dst, src []float64, step int, transposed bool) {
 	matrix := c.direct
 	if transposed {
 		matrix = c.transposed
 	}
-	c.multiply(dst, src, matrix, transposed)
+	c.multiply(dst, src, c.matrix(matrix, step), transposed)
 }
 
 // partial is a part of the gradient for one type, laid out as its chain is.
@@ -85,10 +100,11 @@ func (c *chain) store(m *model, grad Params, parts []partial) {
 		kernel.Axpy(sum.Initial, 1, part.Initial)
 	}
 	grad.fill(0)
-	if len(sum.Transitions) > 0 {
+	for step := 0; len(sum.Transitions) > 0 && step < m.steps(); step++ {
+		dst, src := m.after(grad.Transitions, step), c.matrix(sum.Transitions, step)
 		for k, e := range m.edges {
 			direct, _ := c.slot(k)
-			grad.Transitions[e.entry] = sum.Transitions[direct]
+			dst[e.entry] = src[direct]
 		}
 	}
 	for row, state := range m.state {

@@ -4,7 +4,7 @@
 //	P(o₁…oₙ) = μᵀ diag(E[:,o₁]) T diag(E[:,o₂]) T … diag(E[:,oₙ]) 1,
 //
 // so the start state emits first, no transition follows the last symbol, and the empty sequence
-// has likelihood Σμ. Nothing need be normalised.
+// has likelihood Σμ. Nothing need be normalised. T may differ from step to step.
 //
 // The algorithm is the scaled forward–backward algorithm (Rabiner, 1989). Its terms here:
 //

@@ -53,18 +53,21 @@ func newAdjacency(m *model, entering bool) adjacency {
 // group holds the parameters of up to lanes.Width types, one in each lane of a vector.
 type group struct {
 	first, types, lanes int
-	entering, leaving   lanes.Graph
-	initial, final      lanes.Graph // one edge from the source to each row, weighing μ and 1
-	mass                lanes.Vec   // Σμ
-	factors             []float64   // the distinct vectors of emissions
-	factor              [][]int32   // [symbol][row]: the place in factors
+	entering, leaving   []lanes.Graph // by step
+	initial, final      lanes.Graph   // one edge from the source to each row, weighing μ and 1
+	mass                lanes.Vec     // Σμ
+	factors             []float64     // the distinct vectors of emissions
+	factor              [][]int32     // [symbol][row]: the place in factors
 }
 
 func newGroup(m *model, first int, entering, leaving adjacency) group {
 	types, rows := min(lanes.Width, m.Types-first), len(m.state)
 	g := group{first: first, types: types, lanes: lanes.Fit(types)}
 	fan := adjacency{start: make([]int32, rows+1), index: slices.Repeat([]int32{int32(rows + sourceRow)}, rows)}
-	g.entering, g.leaving, g.initial, g.final = g.graph(entering), g.graph(leaving), g.graph(fan), g.graph(fan)
+	g.initial, g.final = g.graph(fan), g.graph(fan)
+	for range m.steps() {
+		g.entering, g.leaving = append(g.entering, g.graph(entering)), append(g.leaving, g.graph(leaving))
+	}
 	for row, state := range m.state {
 		fan.start[row+1] = int32(row + 1)
 		for lane := range types {
@@ -102,7 +105,7 @@ func (g *group) gather(x []float64, size, k int) (v lanes.Vec) {
 	return v
 }
 
-// load sets the weights of an adjacency's edges from transitions, which has so many entries a type.
+// load sets the weights of an adjacency's edges from transitions, in which the types are so many entries apart.
 func (g *group) load(weights []float64, a *adjacency, transitions []float64, entries int) {
 	for lane := range g.types {
 		values := transitions[(g.first+lane)*entries:]

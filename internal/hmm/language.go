@@ -34,7 +34,7 @@ type block struct {
 
 // Enumerate finds the sequences of the given length that some type can produce. Zeros of the
 // pattern and of the fixed parameters rule paths out, and so does a false element of possible,
-// which is nil or laid out as the transitions are. It counts before it builds, and refuses
+// which is nil or laid out [type][entry]. It counts before it builds, and refuses
 // a language past MaxSequences or the memory limit with an error that wraps ErrTooMany.
 func Enumerate(s Structure, possible []bool, length int) (*Language, error) {
 	if length < 1 {

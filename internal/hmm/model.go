@@ -17,9 +17,24 @@ type Structure struct {
 	Types, States, Symbols int
 	Pattern                *kernel.CSR // the transitions that exist; nil for all of them
 	Fixed                  Params      // the constants, which override Params; nil where they vary
+
+	// Steps, if above 1, is the number of transition matrices that each type has, all of one pattern.
+	// Matrix t follows the symbol at position t. They cannot be fixed.
+	Steps int
 }
 
-// entries returns the number of transition entries of one type.
+// steps returns the number of transition matrices of one type.
+func (s *Structure) steps() int { return max(1, s.Steps) }
+
+// stepAfter returns the matrix that follows a position.
+func (s *Structure) stepAfter(position int) int { return min(position, s.steps()-1) }
+
+// after returns the matrix that follows a position, from one type's transitions or their gradient.
+func (s *Structure) after(transitions []float64, position int) []float64 {
+	return transitions[s.stepAfter(position)*s.entries():][:s.entries()]
+}
+
+// entries returns the number of entries of one transition matrix.
 func (s *Structure) entries() int {
 	if s.Pattern == nil {
 		return s.States * s.States
@@ -59,7 +74,7 @@ func (s *Structure) check() error {
 		}
 		entries = float64(len(p.Index))
 	}
-	size := entries + states*float64(s.Symbols)
+	size := float64(s.steps())*entries + states*float64(s.Symbols)
 	if size > math.MaxInt32 {
 		return fmt.Errorf("a type has %.3g parameters, past the limit of %d", size, math.MaxInt32)
 	}
@@ -76,7 +91,7 @@ func (s *Structure) checkSizes(p Params, allowNil bool) error {
 		values []float64
 		each   int
 	}{
-		{"transitions", p.Transitions, s.entries()},
+		{"transitions", p.Transitions, s.steps() * s.entries()},
 		{"emissions", p.Emissions, s.States * s.Symbols},
 		{"initial distributions", p.Initial, s.States},
 	} {
@@ -144,6 +159,9 @@ type edge struct{ from, to, entry int32 }
 func newModel(s Structure, length int) (*model, error) {
 	if err := s.check(); err != nil {
 		return nil, err
+	}
+	if s.Steps > 1 && (length-1 > s.Steps || s.Fixed.Transitions != nil) {
+		return nil, fmt.Errorf("%d steps of transitions must vary, and serve at most %d symbols", s.Steps, s.Steps+1)
 	}
 	depth := s.depths(length - 1)
 	m := &model{Structure: s, length: length, row: make([]int32, s.States)}

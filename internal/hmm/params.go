@@ -4,7 +4,7 @@ import "github.com/gradus-go/gradus/internal/kernel"
 
 // Params holds the parameters of all types, or a derivative with respect to them.
 type Params struct {
-	Transitions []float64 // [type][entry]: entries are (from, to), row-major or in the order of Pattern
+	Transitions []float64 // [type][step][entry]: entries are (from, to), row-major or in the order of Pattern
 	Emissions   []float64 // [type][state][symbol]
 	Initial     []float64 // [type][state]
 }

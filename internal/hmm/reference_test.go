@@ -115,9 +115,12 @@ func textbook[T any](p problem, i int, sequence []float64, number func(f, k int)
 			break
 		}
 		if at > 0 {
-			next := slices.Repeat([]T{zero}, p.States)
+			next, first := slices.Repeat([]T{zero}, p.States), i*p.entries()
+			if p.Steps > 1 {
+				first = (i*p.Steps + at - 1) * p.entries()
+			}
 			p.eachEntry(func(entry, from, to int) {
-				next[to] = plus(next[to], times(belief[from], number(0, i*p.entries()+entry)))
+				next[to] = plus(next[to], times(belief[from], number(0, first+entry)))
 			})
 			belief = next
 		}

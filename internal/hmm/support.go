@@ -35,7 +35,7 @@ type shard struct {
 	first, last     int
 	kept            supports    // of the sequences before firstRecomputed
 	firstRecomputed int         // the backward pass traces the supports of the rest again
-	grad            [][]float64 // [group][edge of leaving][lane]
+	grad            [][]float64 // [group][step][edge of leaving][lane]
 	err             error
 }
 
@@ -44,7 +44,7 @@ const storeTasks = 8
 
 func newSupportEngine(m *model, c *corpus, kept float64) (engine, error) {
 	groups, vecBytes := lanes.Pad(m.Types)/lanes.Width, float64(8*lanes.Fit(min(m.Types, lanes.Width)))
-	gradBytes := float64(groups) * float64(2*len(m.edges)+len(m.state)) * vecBytes
+	gradBytes := float64(groups) * float64(m.steps()) * float64(2*len(m.edges)+len(m.state)) * vecBytes
 	// A shard must do enough work to pay for clearing and summing its gradient.
 	shards := min(maxShards, int(supportCost(m, c.count)/gradBytes), int(keptBytes/gradBytes))
 	shards = max(1, min(c.count, max(2, shards&^1)))
@@ -73,7 +73,7 @@ func newSupportEngine(m *model, c *corpus, kept float64) (engine, error) {
 
 func (e *supportEngine) forward(dst scores, p Params, w underflowCheck) (err error) {
 	e.transitions, e.scores, e.underflowCheck, e.workers = p.Transitions, dst, w, forWorkers(e.workers)
-	kernel.Parallel(2*len(e.groups), e.loadTask)
+	kernel.Parallel(2*len(e.groups)*e.steps(), e.loadTask)
 	kernel.Parallel(len(e.shards), e.forwardTask)
 	e.transitions = nil
 	for j := range e.shards {
@@ -83,10 +83,12 @@ func (e *supportEngine) forward(dst scores, p Params, w underflowCheck) (err err
 }
 
 func (e *supportEngine) load(_, task int) {
-	if g := &e.groups[task/2]; task%2 == 0 {
-		g.load(g.entering.Weights, &e.entering, e.transitions, e.entries())
+	g, step := &e.groups[task/2/e.steps()], task/2%e.steps()
+	transitions, apart := e.transitions[step*e.entries():], e.steps()*e.entries()
+	if task%2 == 0 {
+		g.load(g.entering[step].Weights, &e.entering, transitions, apart)
 	} else {
-		g.load(g.leaving.Weights, &e.leaving, e.transitions, e.entries())
+		g.load(g.leaving[step].Weights, &e.leaving, transitions, apart)
 	}
 }
 
@@ -144,13 +146,13 @@ func (e *supportEngine) backward(grad Params, cotangent []float64) {
 // backwardShard fills a shard's gradient. The tasks past the shards clear each type's result.
 func (e *supportEngine) backwardShard(worker, task int) {
 	if i := task - len(e.shards); i >= 0 {
-		clear(e.grad[i*e.entries():][:e.entries()])
+		clear(e.ofType(Params{Transitions: e.grad}, i).Transitions)
 		return
 	}
 	w, sh := e.workers[worker], &e.shards[task]
 	w.prepare(e.tracer)
 	for j := range e.groups {
-		sh.grad[j] = zeroed(sh.grad[j], len(e.groups[j].leaving.Weights))
+		sh.grad[j] = zeroed(sh.grad[j], e.steps()*len(e.groups[j].leaving[0].Weights))
 	}
 	for k, position := sh.first, 0; k < sh.last; k++ {
 		sequence := e.corpus.sequence(k)
@@ -179,18 +181,22 @@ func (e *supportEngine) backwardShard(worker, task int) {
 
 // store sums the shards' gradients over a range of edges.
 func (e *supportEngine) store(_, task int) {
-	first, last := share(len(e.leaving.entry), storeTasks, task)
+	edges := len(e.leaving.entry)
+	first, last := share(edges, storeTasks, task)
 	for j := range e.groups {
-		g := &e.groups[j]
-		sum := e.shards[0].grad[j][first*g.lanes : last*g.lanes]
-		for n := 1; n < len(e.shards); n++ {
-			kernel.Axpy(sum, 1, e.shards[n].grad[j][first*g.lanes:last*g.lanes])
-		}
-		for lane := range g.types {
-			grad := e.grad[(g.first+lane)*e.entries():]
-			for k, entry := range e.leaving.entry[first:last] {
-				if entry >= 0 {
-					grad[entry] = sum[k*g.lanes+lane]
+		for step := range e.steps() {
+			g := &e.groups[j]
+			from, to := (step*edges+first)*g.lanes, (step*edges+last)*g.lanes
+			sum := e.shards[0].grad[j][from:to]
+			for n := 1; n < len(e.shards); n++ {
+				kernel.Axpy(sum, 1, e.shards[n].grad[j][from:to])
+			}
+			for lane := range g.types {
+				grad := e.grad[((g.first+lane)*e.steps()+step)*e.entries():]
+				for k, entry := range e.leaving.entry[first:last] {
+					if entry >= 0 {
+						grad[entry] = sum[k*g.lanes+lane]
+					}
 				}
 			}
 		}

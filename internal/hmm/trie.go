@@ -95,7 +95,7 @@ func (s *sweep) forward(m *messages, t *trie, c *chain, side int, rescale bool) 
 			}
 			m.scale[first+k], m.exponent[first+k] = factor, m.exponent[t.parent[first+k]]+int64(e)
 		}
-		c.advance(m.rows[first*w:last*w], in, side == ending)
+		c.advance(m.rows[first*w:last*w], in, c.stepAt(side, depth), side == ending)
 	}
 }
 
@@ -104,7 +104,7 @@ func (s *sweep) backward(grad *partial, m *messages, t *trie, c *chain, side int
 	w := c.width
 	for depth := t.depth(); depth > 0; depth-- {
 		first, last := t.nodes(depth)
-		out, scale := s.adjoint[first*w:last*w], m.scale[first:last]
+		out, scale, step := s.adjoint[first*w:last*w], m.scale[first:last], c.stepAt(side, depth)
 		if len(grad.Transitions) > 0 {
 			in := s.inputs(m, t, c, first, last)
 			for k, factor := range scale {
@@ -113,13 +113,13 @@ func (s *sweep) backward(grad *partial, m *messages, t *trie, c *chain, side int
 				}
 			}
 			if side == beginning {
-				c.addOuter(grad.Transitions, in, out)
+				c.addOuter(c.matrix(grad.Transitions, step), in, out)
 			} else {
-				c.addOuter(grad.Transitions, out, in)
+				c.addOuter(c.matrix(grad.Transitions, step), out, in)
 			}
 		}
 		s.in = resize(s.in, len(out))
-		c.advance(s.in, out, side == beginning)
+		c.advance(s.in, out, step, side == beginning)
 		in, parents, symbols := pick(s.in, s.upTo(len(scale))), t.parent[first:last], t.symbol[first:last]
 		lanes.Accumulate(pick(s.adjoint, parents), scale, in, pick(c.emissions, symbols), w)
 		if len(grad.Emissions) > 0 {

@@ -34,7 +34,7 @@ func (x extremes) bits() float64 { return math.Log2(x.most) - math.Log2(x.least)
 
 func (m *model) bounds(p Params) bounds {
 	starts, emissions, moves := extremes{1, 1}, extremes{1, 1}, extremes{1, 1}
-	var mass, outflow float64
+	var mass float64
 	for _, state := range m.state {
 		starts.include(p.Initial[state])
 		mass += p.Initial[state]
@@ -42,16 +42,18 @@ func (m *model) bounds(p Params) bounds {
 			emissions.include(v)
 		}
 	}
-	from := int32(0)
-	for _, e := range m.edges {
-		if e.from != from {
-			moves.include(outflow)
-			from, outflow = e.from, 0
+	for step := range m.steps() {
+		transitions, from, outflow := m.after(p.Transitions, step), int32(0), 0.0
+		for _, e := range m.edges {
+			if e.from != from {
+				moves.include(outflow)
+				from, outflow = e.from, 0
+			}
+			moves.include(transitions[e.entry])
+			outflow += transitions[e.entry]
 		}
-		moves.include(p.Transitions[e.entry])
-		outflow += p.Transitions[e.entry]
+		moves.include(outflow)
 	}
-	moves.include(outflow)
 	return bounds{
 		startBits: starts.bits(), stepBits: emissions.bits() + moves.bits(),
 		logMass: math.Log(max(mass, 1)), logGain: math.Log(emissions.most) + math.Log(moves.most),

@@ -96,7 +96,7 @@ func (w *walker) forward(g *group, sequence []int32, s *supports, check underflo
 				}
 			}
 		}
-		graph = &g.entering
+		graph = &g.entering[min(at, len(g.entering)-1)]
 	}
 	w.end()
 	r.total = w.step.Sum
@@ -136,7 +136,7 @@ func (w *walker) scale(factor *lanes.Vec) {
 }
 
 // backward follows a forward that recorded. Given the cotangent of the total, it adds the
-// derivative for each edge of g.leaving to grad. Each belief gives way to its own cotangent.
+// derivative for each step and edge of g.leaving to grad. Each belief gives way to its own cotangent.
 func (w *walker) backward(grad []float64, g *group, sequence []int32, s *supports, cotangent lanes.Vec) {
 	w.begin(g, cotangent)
 	rescales := w.rescales
@@ -145,7 +145,9 @@ func (w *walker) backward(grad []float64, g *group, sequence []int32, s *support
 		if at == len(sequence)-1 {
 			w.step.Forward(&g.final)
 		} else {
-			w.step.Backward(&g.leaving, grad)
+			step := min(at, len(g.leaving)-1)
+			size := len(g.leaving[step].Weights)
+			w.step.Backward(&g.leaving[step], grad[step*size:][:size])
 		}
 		if n := len(rescales) - 1; n >= 0 && rescales[n].at == at {
 			w.scale(&rescales[n].factor)

@@ -40,11 +40,12 @@ func (c *wideScorer) replay(k int) int {
 	copy(c.run, c.belief(c.marks, k))
 	for j := range min(n, len(c.sequence)-1-first) {
 		src, dst := c.belief(c.run, j), c.belief(c.run, j+1)
+		transitions := c.model.after(c.params.Transitions, first+j)
 		clear(dst)
 		for _, e := range c.edges {
 			if src[e.from].m != 0 {
 				x := c.emit(src[e.from], int(e.from), first+j)
-				dst[e.to] = dst[e.to].plus(x.times(widen(c.params.Transitions[e.entry])))
+				dst[e.to] = dst[e.to].plus(x.times(widen(transitions[e.entry])))
 			}
 		}
 	}
@@ -117,14 +118,15 @@ func (c *wideScorer) eachTerm(cotangent wide, visit func(field, k int, term wide
 // undoTransition carries the cotangent in after back over the transition that follows a position.
 func (c *wideScorer) undoTransition(belief []wide, at int, visit func(field, k int, term wide)) {
 	clear(c.before)
+	first := c.stepAfter(at) * c.entries()
 	for _, e := range c.edges {
 		x := c.after[e.to]
 		if x.m == 0 {
 			continue
 		}
-		c.before[e.from] = c.before[e.from].plus(x.times(widen(c.params.Transitions[e.entry])))
+		c.before[e.from] = c.before[e.from].plus(x.times(widen(c.params.Transitions[first+int(e.entry)])))
 		if c.Fixed.Transitions == nil && belief[e.from].m != 0 {
-			visit(transitionsField, int(e.entry), x.times(c.emit(belief[e.from], int(e.from), at)))
+			visit(transitionsField, first+int(e.entry), x.times(c.emit(belief[e.from], int(e.from), at)))
 		}
 	}
 }

@@ -19,7 +19,7 @@ type adjoint struct {
 	followers []*adjointFollower
 	errs      []error
 
-	chains, chainGrads []float64 // [type][move]
+	chains, chainGrads []float64 // [type][step][move]
 	scores             []float64 // [type][sequence]: P(y|i), or its log with samples; then its cotangent
 	entropies          []float64 // one for each tile of sequences
 	tiles              [][]float64
@@ -33,46 +33,47 @@ type adjoint struct {
 // adjointFollower holds one type's tables over states and actions.
 type adjointFollower struct {
 	mdp.Follower
-	solver           *bellman.Solver
+	solver           *bellman.Solver    // without a horizon
+	induction        *bellman.Induction // with one
 	mixing, unmixing kernel.CSR
-	q, policy, grad  []float64
+
+	rewards []float64 // with the payments; then their cotangent
+	q, grad []float64 // for each step of the horizon
+	policy  []float64 // for each step that is observed
 }
 
 const tileSequences = 1024
 
 func (m *model) byAdjoint() (keyed, error) {
-	pairs, pattern := m.states*m.actions, compressed(m.states, m.states, m.moves)
-	a := &adjoint{model: m, errs: make([]error, m.types)}
-	a.chains, a.chainGrads = make([]float64, m.types*len(m.moves)), make([]float64, m.types*len(m.moves))
+	pairs, chains := m.states*m.actions, m.types*m.chainSteps()*len(m.moves)
+	a := &adjoint{model: m, errs: make([]error, m.types), chains: make([]float64, chains), chainGrads: make([]float64, chains)}
 	for i, f := range m.Followers {
 		follower := &adjointFollower{
-			Follower: f,
-			solver:   bellman.NewModel(compressed(pairs, m.states, m.dynamics[i]), m.actions).NewSolver(f.Discount),
-			mixing:   compressed(len(m.moves), pairs, m.mixing[i]),
-			q:        make([]float64, pairs), policy: make([]float64, pairs), grad: make([]float64, pairs),
+			Follower: f, mixing: compressed(len(m.moves), pairs, m.mixing[i]),
+			rewards: make([]float64, pairs), policy: make([]float64, m.chainSteps()*pairs),
+			q: make([]float64, m.planSteps()*pairs), grad: make([]float64, m.planSteps()*pairs),
+		}
+		if m.Horizon > 0 {
+			follower.induction = m.newInduction(i)
+		} else {
+			follower.solver = bellman.NewModel(compressed(pairs, m.states, m.dynamics[i]), m.actions).NewSolver(f.Discount)
 		}
 		follower.unmixing, _ = follower.mixing.Transpose()
 		a.followers = append(a.followers, follower)
 	}
-	structure := hmm.Structure{Types: m.types, States: m.states, Symbols: m.symbols, Pattern: &pattern}
-	structure.Fixed.Emissions, structure.Fixed.Initial = m.sensing()
-	count, err := a.prepare(structure)
+	count, err := a.prepare()
 	a.scores, a.entropies = make([]float64, m.types*count), make([]float64, (count+tileSequences-1)/tileSequences)
 	return a.run, err
 }
 
 // prepare sets up the operator product, and returns the number of sequences.
-func (a *adjoint) prepare(s hmm.Structure) (count int, err error) {
+func (a *adjoint) prepare() (count int, err error) {
 	if a.Samples > 0 {
 		a.sampler, a.sequences = a.newSampler(), make([]float64, a.Samples*a.Observations)
-		a.batch, err = hmm.NewBatch(s, a.Samples, a.Observations)
+		a.batch, err = hmm.NewBatch(a.structure(), a.Samples, a.Observations)
 		return a.Samples, err
 	}
-	var possible []bool
-	for _, mark := range a.possible() {
-		possible = append(possible, mark > 0)
-	}
-	language, err := hmm.Enumerate(s, possible, a.Observations)
+	language, err := a.language()
 	if err != nil {
 		return 0, explainExact(err)
 	}
@@ -125,7 +126,7 @@ func (a *adjoint) run(grad, x, key []float64) (float64, error) {
 		grad[k] = a.Cost.L1 + 2*a.Cost.L2*x[k]
 		for _, f := range a.followers {
 			for _, place := range places {
-				grad[k] += f.grad[place]
+				grad[k] += f.rewards[place]
 			}
 		}
 	}
@@ -139,24 +140,38 @@ func finite(v float64) error {
 	return nil
 }
 
-// forward finds one type's Q, policy and chain.
-func (a *adjoint) forward(i int, x []float64) error {
-	f := a.followers[i]
+// chain returns the part of the chains, or of their cotangent, for one type and step.
+func (a *adjoint) chain(all []float64, i, step int) []float64 {
+	return all[(i*a.chainSteps()+step)*len(a.moves):][:len(a.moves)]
+}
+
+// forward finds one type's Q, policies and chains.
+func (a *adjoint) forward(i int, x []float64) (err error) {
+	f, pairs := a.followers[i], a.states*a.actions
 	for s := range a.states {
-		copy(f.q[s*a.actions:], f.Rewards.RawRowView(s))
+		copy(f.rewards[s*a.actions:], f.Rewards.RawRowView(s))
 	}
-	a.addPayments(f.q, x)
-	err := f.solver.Solve(f.q, f.q, f.Temperature)
-	softmaxRows(f.policy, f.q, a.actions, f.PolicyTemperature)
-	f.mixing.MulVec(a.chains[i*len(a.moves):][:len(a.moves)], f.policy)
+	a.addPayments(f.rewards, x)
+	if a.Horizon > 0 {
+		f.induction.Solve(f.q, f.rewards)
+	} else {
+		err = f.solver.Solve(f.q, f.rewards, f.Temperature)
+	}
+	softmaxRows(f.policy, f.q[:len(f.policy)], a.actions, f.PolicyTemperature)
+	for step := range a.chainSteps() {
+		f.mixing.MulVec(a.chain(a.chains, i, step), f.policy[step*pairs:][:pairs])
+	}
 	return err
 }
 
-// backward pulls one type's cotangent from its chain back to its rewards.
+// backward pulls one type's cotangent from its chains back to its rewards. That of the steps past
+// the observations stays zero.
 func (a *adjoint) backward(i int) error {
-	f := a.followers[i]
-	f.unmixing.MulVec(f.grad, a.chainGrads[i*len(a.moves):][:len(a.moves)])
-	for first := 0; first < len(f.grad); first += a.actions {
+	f, pairs := a.followers[i], a.states*a.actions
+	for step := range a.chainSteps() {
+		f.unmixing.MulVec(f.grad[step*pairs:][:pairs], a.chain(a.chainGrads, i, step))
+	}
+	for first := 0; first < len(f.policy); first += a.actions {
 		grad, policy, mean := f.grad[first:][:a.actions], f.policy[first:][:a.actions], 0.0
 		for k, p := range policy {
 			mean += p * grad[k]
@@ -165,10 +180,14 @@ func (a *adjoint) backward(i int) error {
 			grad[k] = p * (grad[k] - mean) / f.PolicyTemperature
 		}
 	}
+	if a.Horizon > 0 {
+		f.induction.Adjoint(f.rewards, f.q, f.grad)
+		return nil
+	}
 	if f.PolicyTemperature != f.Temperature {
 		softmaxRows(f.policy, f.q, a.actions, f.Temperature)
 	}
-	return f.solver.Adjoint(f.grad, f.policy, f.grad)
+	return f.solver.Adjoint(f.rewards, f.policy, f.grad)
 }
 
 func softmaxRows(dst, q []float64, width int, temperature float64) {

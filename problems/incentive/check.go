@@ -71,5 +71,9 @@ func (p *Problem) check(ctx context.Context, x []float64, request *gradcheck.Req
 	if err := m.checkPoint(x); err != nil {
 		return nil, err
 	}
+	const tables = 64 // each route's action values and policies, and their derivatives in several directions
+	if err := m.checkPlans("a check", tables); err != nil {
+		return nil, err
+	}
 	return check.Run(ctx, checkedModel{m}, x, request, withGorgonia)
 }

@@ -16,11 +16,14 @@ import (
 type checkedModel struct{ m *model }
 
 func (c checkedModel) Describe() check.Description {
-	m := c.m
+	m, durations := c.m, make([]float64, c.m.types)
+	for i, f := range m.Followers {
+		durations[i] = m.duration(f)
+	}
 	return check.Description{
 		Followers: m.Followers, Priors: m.priors, Payments: m.paidPairs(),
 		Types: m.types, States: m.states, Actions: m.actions, Moves: len(m.moves),
-		Observations: m.Observations, Samples: m.Samples,
+		Durations: durations, Horizon: m.Horizon, Observations: m.Observations, Samples: m.Samples,
 	}
 }
 

@@ -28,7 +28,7 @@ func (m *model) byGorgonia() (keyed, error) {
 // stock returns the problem as package stock writes it, unless it is too large for that.
 func (m *model) stock() (*stock.Model, error) {
 	return stock.New(stock.Problem{
-		Followers: m.Followers, Observations: m.Observations, Samples: m.Samples, Payments: m.paidPairs(),
+		Followers: m.Followers, Horizon: m.Horizon, Observations: m.Observations, Samples: m.Samples, Payments: m.paidPairs(),
 		L1: m.Cost.L1, L2: m.Cost.L2, Expected: m.Cost.Expected,
 	})
 }
@@ -38,7 +38,7 @@ func (m *model) stock() (*stock.Model, error) {
 func (m *model) stockLoss(point *stock.Point, key []float64) stock.Quantity {
 	var sequences [][]int
 	if m.Samples > 0 {
-		sequences = m.drawFrom(point.Transition, key)
+		sequences = m.drawFrom(point.TransitionAt, key)
 	}
 	return point.Loss(stock.Measure(m.Objective.(Measure)), sequences)
 }

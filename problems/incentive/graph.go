@@ -11,9 +11,10 @@ import (
 )
 
 // recursions writes the two recursions of the problem. The routes Autodiff and Primitive differ in
-// nothing else. Chains have shape (types, moves), and the results (types, sequences).
+// nothing else. Chains have shape (types, steps·moves), and the results (types, sequences).
 type recursions interface {
 	actionValues(transitions *ops.Sparse, rewards *graph.Expr, f mdp.Follower) *graph.Expr
+	backwardInduction(follower int, transitions *ops.Sparse, rewards *graph.Expr) *graph.Expr // actionValues over a horizon
 	logLikelihoods(chains, sequences *graph.Expr) *graph.Expr
 	allLikelihoods(chains *graph.Expr) *graph.Expr
 }
@@ -23,7 +24,7 @@ type response struct {
 	*model
 	recursions
 	x            *graph.Expr
-	actionValue  *graph.Expr // Q*, (types, states, actions)
+	actionValue  *graph.Expr // Q*, (types, states, actions); with a horizon, (types, steps, states, actions)
 	policies     *graph.Expr // likewise
 	chains       *graph.Expr
 	expectedCost *graph.Expr
@@ -33,6 +34,10 @@ func (m *model) respond(route Route) (*response, error) {
 	r := &response{model: m, recursions: fused{m}, x: graph.Var("payments", len(m.paid))}
 	if route == Primitive {
 		r.recursions = primitive{m}
+	}
+	respond := r.respondForever
+	if m.Horizon > 0 {
+		respond = r.respondOverHorizon
 	}
 	pairs := m.states * m.actions
 	paid := m.spread(r.x)
@@ -46,20 +51,32 @@ func (m *model) respond(route Route) (*response, error) {
 		if err != nil {
 			return nil, err
 		}
-		q := r.actionValues(transitions, ops.Add(graph.FromMatrix(f.Rewards), paid), f) // eqs. 1 and 4
-		policy := ops.Softmax(ops.Div(q, graph.Scalar(f.PolicyTemperature)), 1)         // eq. 5
-		values, policies = append(values, q), append(policies, policy)
-		chains = append(chains, ops.SparseMul(mixing, ops.Reshape(policy, pairs)))
-
-		// What the type will collect from each state solves v = Σₐ π·(x + γPv).
-		v := ops.FixedPoint(func(v *graph.Expr) *graph.Expr {
-			return ops.Sum(ops.Mul(policy, ops.Add(paid, lookAhead(transitions, v, f.Discount))), 1)
-		}, graph.Zeros(m.states), nil)
-		collected = append(collected, ops.MatMul(graph.Const(f.Initial), v))
+		a := respond(i, transitions, mixing, paid)
+		values, policies, chains = append(values, a.actionValues), append(policies, a.policy), append(chains, a.chain)
+		collected = append(collected, ops.MatMul(graph.Const(f.Initial), a.collected))
 	}
 	r.actionValue, r.policies, r.chains = ops.Stack(0, values...), ops.Stack(0, policies...), ops.Stack(0, chains...)
 	r.expectedCost = ops.MatMul(graph.Const(m.priors), ops.Stack(0, collected...))
 	return r, r.chains.Err()
+}
+
+// An answer is one type's part of a response.
+type answer struct {
+	actionValues, policy, chain *graph.Expr
+	collected                   *graph.Expr // the discounted payments that it expects from each state
+}
+
+// respondForever returns the answer of type i to the payments paid, with no horizon.
+func (r *response) respondForever(i int, transitions, mixing *ops.Sparse, paid *graph.Expr) answer {
+	f := r.Followers[i]
+	q := r.actionValues(transitions, ops.Add(graph.FromMatrix(f.Rewards), paid), f) // eqs. 1 and 4
+	policy := ops.Softmax(ops.Div(q, graph.Scalar(f.PolicyTemperature)), 1)         // eq. 5
+
+	// What the type will collect from each state solves v = Σₐ π·(x + γPv).
+	collected := ops.FixedPoint(func(v *graph.Expr) *graph.Expr {
+		return ops.Sum(ops.Mul(policy, ops.Add(paid, lookAhead(transitions, v, f.Discount))), 1)
+	}, graph.Zeros(r.states), nil)
+	return answer{q, policy, ops.SparseMul(mixing, ops.Reshape(policy, -1)), collected}
 }
 
 // spread lays the payments x out with shape (states, actions).
@@ -152,12 +169,26 @@ func (m fused) actionValues(transitions *ops.Sparse, rewards *graph.Expr, f mdp.
 	return ops.SoftBellman(transitions, rewards, f.Discount, f.Temperature)
 }
 
+func (m fused) backwardInduction(follower int, _ *ops.Sparse, rewards *graph.Expr) *graph.Expr {
+	return graph.Apply(inductionOp{m.model, follower}, rewards)
+}
+
 func (m fused) logLikelihoods(chains, sequences *graph.Expr) *graph.Expr {
+	if m.chainSteps() > 1 {
+		return graph.Apply(&productOp{structure: m.structure()}, chains, sequences)
+	}
 	return ops.OperatorProduct(m.hmm(chains), sequences)
 }
 
 func (m fused) allLikelihoods(chains *graph.Expr) *graph.Expr {
-	return ops.ExactOperatorProduct(m.hmm(chains), m.Observations)
+	if m.chainSteps() == 1 {
+		return ops.ExactOperatorProduct(m.hmm(chains), m.Observations)
+	}
+	language, err := m.language()
+	if err != nil {
+		return graph.Errorf("%w", err)
+	}
+	return graph.Apply(&productOp{m.structure(), language}, chains)
 }
 
 func (m fused) hmm(chains *graph.Expr) ops.HMM {

@@ -26,8 +26,13 @@ const batchSymbols = 1 << 20
 
 // Infer returns P(type | y) under the payments x for each sequence y. The sequences may have any
 // lengths, and an empty one gives the prior. A symbol of −1 is an observation that is missing.
+// With a horizon each begins at step 0, and one that outlasts the horizon is a [HorizonError].
 func (p *Problem) Infer(x []float64, sequences [][]int) ([][]float64, error) {
-	r, err := p.responseAt(x)
+	watched, sequences, err := p.watching(sequences)
+	if err != nil {
+		return nil, err
+	}
+	r, err := watched.responseAt(x)
 	if err != nil || len(sequences) == 0 {
 		return nil, err
 	}
@@ -63,6 +68,25 @@ func (p *Problem) Infer(x []float64, sequences [][]int) ([][]float64, error) {
 		return nil, &ImpossibleError{k}
 	}
 	return posteriors, nil
+}
+
+// watching returns the problem with enough observations for the chains of a horizon to cover the
+// sequences, and those without the missing observations at their ends.
+func (p *Problem) watching(sequences [][]int) (*Problem, [][]int, error) {
+	if p.Horizon <= 0 {
+		return p, sequences, nil
+	}
+	watched, trimmed := *p, make([][]int, len(sequences))
+	for k, y := range sequences {
+		for len(y) > 0 && y[len(y)-1] == -1 {
+			y = y[:len(y)-1]
+		}
+		if len(y)-1 > p.Horizon {
+			return nil, nil, &HorizonError{Sequence: k, Length: len(y), Horizon: p.Horizon}
+		}
+		trimmed[k], watched.Observations = y, max(watched.Observations, len(y))
+	}
+	return &watched, trimmed, nil
 }
 
 // batchByLength groups the indices of the sequences, from short to long, so that padding a batch to
@@ -117,11 +141,12 @@ func (p *Problem) Occupancy(x []float64) ([][]float64, error) {
 	for i, f := range r.Followers {
 		shares[i] = make([]float64, r.states)
 		now, next := slices.Clone(f.Initial), make([]float64, r.states)
-		for range r.Observations {
+		for t := range r.Observations {
+			chain := out[0][(i*r.chainSteps()+r.chainAfter(t))*len(r.moves):]
 			floats.AddScaled(shares[i], 1/float64(r.Observations), now)
 			clear(next)
 			for k, move := range r.moves {
-				next[move.Col] += now[move.Row] * out[0][i*len(r.moves)+k]
+				next[move.Col] += now[move.Row] * chain[k]
 			}
 			now, next = next, now
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/gradus-go/gradus/graph"
+	"github.com/gradus-go/gradus/internal/hmm"
 	"github.com/gradus-go/gradus/internal/limit"
 	"github.com/gradus-go/gradus/ops"
 	"github.com/gradus-go/gradus/problems/mdp"
@@ -35,7 +36,7 @@ func newModel(p *Problem) (*model, error) {
 	if err := checkSize(p.Followers); err != nil {
 		return nil, err
 	}
-	followers, err := mdp.Normalize(p.Followers)
+	followers, err := mdp.NormalizeOver(p.Followers, p.Horizon)
 	if err != nil {
 		return nil, err
 	}
@@ -57,6 +58,10 @@ func newModel(p *Problem) (*model, error) {
 	}
 	m = m.withPayments(p.Payments)
 	m.findMoves()
+	const tables = 10 // the action values, the policies, their cotangents and the steps between
+	if err := m.checkPlans("planning", tables); err != nil {
+		return nil, err
+	}
 	if m.Samples > 0 {
 		err = m.checkSampling()
 	}
@@ -123,6 +128,23 @@ func (m *model) sensing() (emissions, initial []float64) {
 		}
 	}
 	return emissions, initial
+}
+
+// structure returns what the engines of package hmm need to know beside the chains.
+func (m *model) structure() hmm.Structure {
+	pattern := compressed(m.states, m.states, m.moves)
+	s := hmm.Structure{Types: m.types, States: m.states, Symbols: m.symbols, Pattern: &pattern, Steps: m.chainSteps()}
+	s.Fixed.Emissions, s.Fixed.Initial = m.sensing()
+	return s
+}
+
+// language returns the sequences that some type can produce, or an error if they are too many to sum over.
+func (m *model) language() (*hmm.Language, error) {
+	var possible []bool
+	for _, mark := range m.possible() {
+		possible = append(possible, mark > 0)
+	}
+	return hmm.Enumerate(m.structure(), possible, m.Observations)
 }
 
 // priorColumn returns the priors with shape (types, 1).

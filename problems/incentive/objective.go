@@ -15,7 +15,7 @@ type Outcome struct {
 	// order, and some may be zero. With samples, column k is P(type, yₖ)/(K·P₀(yₖ)), where P₀ drew it.
 	Joint *graph.Expr
 
-	Policies *graph.Expr // (types, states, actions)
+	Policies *graph.Expr // (types, states, actions); with a horizon, (types, steps, states, actions)
 	Payments *graph.Expr // (payments)
 	Prior    *graph.Expr // (types)
 }
@@ -81,8 +81,9 @@ func (m *model) checkSampling() error {
 		return graph.Const(data, shape...)
 	}
 	normalised := func(x *graph.Expr) *graph.Expr { return ops.Div(x, ops.Sum(x)) }
+	policies := append([]int{m.types}, m.planShape()...)
 	outcome := Outcome{
-		Policies: ops.Softmax(ops.Log(random(m.types, m.states, m.actions)), 2),
+		Policies: ops.Softmax(ops.Log(random(policies...)), len(policies)-1),
 		Payments: normalised(random(len(m.Payments))),
 		Prior:    graph.Const(m.priors),
 	}

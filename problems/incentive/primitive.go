@@ -15,9 +15,23 @@ type primitive struct{ *model }
 // actionValues is eq. 4.
 func (m primitive) actionValues(transitions *ops.Sparse, rewards *graph.Expr, f mdp.Follower) *graph.Expr {
 	return ops.FixedPoint(func(q *graph.Expr) *graph.Expr {
-		v := ops.Scale(ops.LogSumExp(ops.Div(q, graph.Scalar(f.Temperature)), 1), f.Temperature)
-		return ops.Add(rewards, lookAhead(transitions, v, f.Discount))
+		return ops.Add(rewards, lookAhead(transitions, softValues(q, f.Temperature), f.Discount))
 	}, graph.Zeros(m.states, m.actions), &ops.FixedPointSettings{MaxSteps: 10_000_000})
+}
+
+// backwardInduction is eq. 4 as a recursion, from values of zero after the last step.
+func (m primitive) backwardInduction(follower int, transitions *ops.Sparse, rewards *graph.Expr) *graph.Expr {
+	f := m.Followers[follower]
+	_, lastFirst := ops.Scan(func(v, _ *graph.Expr) (earlier, q *graph.Expr) {
+		q = ops.Add(rewards, lookAhead(transitions, v, f.Discount))
+		return softValues(q, f.Temperature), q
+	}, graph.Zeros(m.states), graph.Zeros(m.Horizon))
+	return reversed(lastFirst)
+}
+
+// softValues returns τ·log Σₐ exp(Q/τ).
+func softValues(q *graph.Expr, temperature float64) *graph.Expr {
+	return ops.Scale(ops.LogSumExp(ops.Div(q, graph.Scalar(temperature)), 1), temperature)
 }
 
 // logLikelihoods is eq. 11. Each step divides by a scale that the logarithm puts back, and since any
@@ -25,12 +39,13 @@ func (m primitive) actionValues(transitions *ops.Sparse, rewards *graph.Expr, f 
 func (m primitive) logLikelihoods(chains, sequences *graph.Expr) *graph.Expr {
 	rows := make([]*graph.Expr, m.types)
 	for i, f := range m.Followers {
-		push, emissions := m.mover(ops.Index(chains, 0, i), false), graph.FromMatrix(f.Emissions)
-		last, logScales := ops.Scan(func(belief, symbols *graph.Expr) (next, logScale *graph.Expr) {
-			seen := ops.Mul(belief, ops.Take(emissions, 1, symbols))
-			scale := ops.StopGradient(ops.Maximum(ops.Sum(seen, 0), graph.Scalar(1e-300)))
-			return push(ops.Mul(seen, ops.Div(graph.Scalar(1), scale))), ops.Log(scale)
-		}, ops.Broadcast(graph.Const(f.Initial, m.states, 1), m.states, sequences.Shape()[0]), ops.Transpose(sequences))
+		emissions := graph.FromMatrix(f.Emissions)
+		last, logScales := m.along(ops.Index(chains, 0, i), false, ops.Transpose(sequences), graph.Const(f.Initial, m.states, 1),
+			func(belief, symbols *graph.Expr, push mover) (next, logScale *graph.Expr) {
+				seen := ops.Mul(belief, ops.Take(emissions, 1, symbols))
+				scale := ops.StopGradient(ops.Maximum(ops.Sum(seen, 0), graph.Scalar(1e-300)))
+				return push(ops.Mul(seen, ops.Div(graph.Scalar(1), scale))), ops.Log(scale)
+			})
 		rows[i] = ops.Add(ops.Log(ops.Sum(last, 0)), ops.StopGradient(ops.Sum(logScales, 0)))
 	}
 	return ops.Stack(0, rows...)
@@ -39,7 +54,7 @@ func (m primitive) logLikelihoods(chains, sequences *graph.Expr) *graph.Expr {
 // allLikelihoods joins every possible beginning with every possible ending. Pairs that cannot follow
 // one another come out as zeros.
 func (m primitive) allLikelihoods(chains *graph.Expr) *graph.Expr {
-	if _, _, err := ops.PossibleSequences(fused(m).hmm(chains), m.Observations); err != nil {
+	if _, err := m.language(); err != nil {
 		return graph.Errorf("%w", err)
 	}
 	_, initial := m.sensing()
@@ -51,32 +66,59 @@ func (m primitive) allLikelihoods(chains *graph.Expr) *graph.Expr {
 	rows := make([]*graph.Expr, m.types)
 	for i, f := range m.Followers {
 		chain, emissions := ops.Index(chains, 0, i), graph.FromMatrix(f.Emissions)
-		push, pull := m.mover(chain, false), m.mover(chain, true)
-		heads := m.along(beginnings, graph.Const(f.Initial, m.states, 1), func(belief, symbols *graph.Expr) *graph.Expr {
-			return push(ops.Mul(belief, ops.Take(emissions, 1, symbols)))
-		})
-		tails := m.along(endings, graph.Scalar(1), func(tail, symbols *graph.Expr) *graph.Expr {
-			return ops.Mul(pull(tail), ops.Take(emissions, 1, symbols))
-		})
+		heads, _ := m.along(chain, false, asTable(beginnings), graph.Const(f.Initial, m.states, 1),
+			func(belief, symbols *graph.Expr, push mover) (next, _ *graph.Expr) {
+				return push(ops.Mul(belief, ops.Take(emissions, 1, symbols))), nil
+			})
+		tails, _ := m.along(chain, true, asTable(endings), graph.Scalar(1),
+			func(tail, symbols *graph.Expr, pull mover) (next, _ *graph.Expr) {
+				return ops.Mul(pull(tail), ops.Take(emissions, 1, symbols)), nil
+			})
 		rows[i] = ops.Reshape(ops.MatMul(ops.Transpose(heads), tails), -1)
 	}
 	return ops.Stack(0, rows...)
 }
 
-// along scans words, given as [position][word], from a start that all of them share.
-func (m primitive) along(words [][]float64, start *graph.Expr, step func(carry, symbols *graph.Expr) *graph.Expr) *graph.Expr {
+// asTable gives words the shape (positions, words). There is one word of no positions.
+func asTable(words [][]float64) *graph.Expr {
 	count := 1
 	if len(words) > 0 {
 		count = len(words[0])
 	}
-	last, _ := ops.Scan(func(carry, symbols *graph.Expr) (next, _ *graph.Expr) { return step(carry, symbols), nil },
-		ops.Broadcast(start, m.states, count), graph.Const(slices.Concat(words...), len(words), count))
-	return last
+	return graph.Const(slices.Concat(words...), len(words), count)
+}
+
+// A mover multiplies beliefs by a chain or by its transpose.
+type mover func(*graph.Expr) *graph.Expr
+
+// along scans words of shape (positions, words) from a start that all of them share. They begin at the
+// first observation or, if backward, at the last. Each step gets the mover of the chain that follows its symbols.
+func (m primitive) along(chains *graph.Expr, backward bool, words, start *graph.Expr,
+	step func(carry, symbols *graph.Expr, move mover) (next, y *graph.Expr),
+) (last, ys *graph.Expr) {
+	length, count := words.Shape()[0], words.Shape()[1]
+	start = ops.Broadcast(start, m.states, count)
+	if m.chainSteps() == 1 {
+		move := m.mover(chains, backward)
+		return ops.Scan(func(carry, symbols *graph.Expr) (next, y *graph.Expr) { return step(carry, symbols, move) }, start, words)
+	}
+	steps := make([]int, length)
+	for k := range steps {
+		if steps[k] = m.chainAfter(k); backward {
+			steps[k] = m.chainAfter(m.Observations - 1 - k)
+		}
+	}
+	// Scan takes one table, so each of its rows holds the symbols and then the chain.
+	rows := ops.Concat(1, words, ops.Gather(ops.Reshape(chains, -1, len(m.moves)), 0, steps))
+	return ops.Scan(func(carry, row *graph.Expr) (next, y *graph.Expr) {
+		symbols, chain := ops.StopGradient(ops.Slice(row, 0, 0, count)), ops.Slice(row, 0, count, row.Size())
+		return step(carry, symbols, m.mover(chain, backward))
+	}, start, rows)
 }
 
 // mover returns the product with a chain's transpose, which pushes beliefs on, or backward with the
 // chain itself. Past a few hundred states, a sparse chain goes move by move.
-func (m primitive) mover(chain *graph.Expr, backward bool) func(*graph.Expr) *graph.Expr {
+func (m primitive) mover(chain *graph.Expr, backward bool) mover {
 	var from, to, places []int
 	for _, move := range m.moves {
 		if backward {

@@ -29,6 +29,11 @@ type Problem struct {
 	Temperature       float64 // τ, of the soft Bellman equation
 	PolicyTemperature float64 // τ′, of the policy softmax(Q/τ′); zero means τ
 
+	// Horizon, unless it is zero, is the number of steps that the followers take. They then plan by soft
+	// backward induction, so their policies vary with time, and a discount may be 1. The leader sees the
+	// first Observations of the Horizon+1 states that a follower passes through, and cannot see more.
+	Horizon int
+
 	Observations int // the length of a sequence, whose first symbol the start state emits
 	Samples      int // sequences drawn for each evaluation; zero sums over all of them exactly
 
@@ -68,7 +73,7 @@ func (p *Problem) validate(states, actions int) error {
 			return fmt.Errorf("payment %d %w", i, err)
 		}
 	}
-	return nil
+	return p.validateHorizon()
 }
 
 // isAmount reports whether v is finite and not negative.

@@ -136,7 +136,7 @@ func affordable(l1, l2, cost float64) float64 {
 func (m *model) rewardScales() (step, total float64) {
 	for _, f := range m.Followers {
 		spread := max(f.Temperature, f.PolicyTemperature, mat.Max(f.Rewards)-mat.Min(f.Rewards))
-		step, total = max(step, spread), max(total, spread*max(10, 1/(1-f.Discount)))
+		step, total = max(step, spread), max(total, spread*max(10, m.duration(f)))
 	}
 	return step, total
 }

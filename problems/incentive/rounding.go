@@ -14,12 +14,16 @@ import (
 // the policy. That limit is the problem's, so it is checked whatever the route.
 type roundingCheck struct {
 	*model
-	largestReward []float64         // by type, leaving out forbidden actions
-	solvers       []*bellman.Solver // by type, once needed
+	largestReward []float64            // by type, leaving out forbidden actions
+	solvers       []*bellman.Solver    // by type, once needed
+	inductions    []*bellman.Induction // likewise, with a horizon
 }
 
 func (m *model) newRoundingCheck() *roundingCheck {
-	c := &roundingCheck{model: m, largestReward: make([]float64, m.types), solvers: make([]*bellman.Solver, m.types)}
+	c := &roundingCheck{
+		model: m, largestReward: make([]float64, m.types),
+		solvers: make([]*bellman.Solver, m.types), inductions: make([]*bellman.Induction, m.types),
+	}
 	for i, f := range m.Followers {
 		for s := range m.states {
 			for _, reward := range f.Rewards.RawRowView(s) {
@@ -42,10 +46,26 @@ func (c *roundingCheck) warn(x []float64) {
 	}
 	for i, f := range c.Followers {
 		coldest, bonus := min(f.Temperature, f.PolicyTemperature), mostPaid+f.Temperature*math.Log(float64(c.actions))
-		if !bellman.RoundingIsHarmless((c.largestReward[i]+bonus)/(1-f.Discount), f.Discount, coldest) {
+		switch bound := (c.largestReward[i] + bonus) * c.duration(f); {
+		case c.Horizon == 0 && !bellman.RoundingIsHarmless(bound, f.Discount, coldest):
 			c.warnOfType(i, x, coldest)
+		case c.Horizon > 0 && !bellman.RoundingIsHarmless(bound, 0, coldest): // there is no system to magnify it
+			c.warnOverHorizon(i, x)
 		}
 	}
+}
+
+// warnOverHorizon is warnOfType for a finite horizon.
+func (c *roundingCheck) warnOverHorizon(i int, x []float64) {
+	if c.inductions[i] == nil {
+		c.inductions[i] = c.newInduction(i)
+	}
+	f := c.Followers[i]
+	rewards := mat.DenseCopyOf(f.Rewards).RawMatrix().Data
+	c.addPayments(rewards, x)
+	q := make([]float64, c.Horizon*len(rewards))
+	c.inductions[i].Solve(q, rewards)
+	c.inductions[i].WarnOfRounding(q, f.Initial, f.PolicyTemperature)
 }
 
 // warnOfType looks at the states that a type visits. It leaves a failed solve for the route to report.

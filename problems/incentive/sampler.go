@@ -42,8 +42,11 @@ func (drawOp) VJP(_, _ *graph.Expr, args []*graph.Expr, _ []bool) []*graph.Expr 
 
 // A sampler draws sequences from the mixture of the types. Its hidden states are type·states + state.
 type sampler struct {
-	length            int
-	start, emit, move choices
+	length      int
+	start, emit choices
+	moves       []choices // by step
+	types       int
+	weights     []float64 // scratch for the chains of one step
 
 	dst        []float64
 	seed, turn uint64
@@ -51,7 +54,8 @@ type sampler struct {
 }
 
 func (m *model) newSampler() *sampler {
-	s := &sampler{length: m.Observations}
+	s := &sampler{length: m.Observations, types: m.types}
+	var moves choices
 	var starts, emissions []float64
 	for i, f := range m.Followers {
 		for state, p := range f.Initial {
@@ -67,9 +71,10 @@ func (m *model) newSampler() *sampler {
 			}
 		}
 		for _, move := range m.moves {
-			s.move.add(i*m.states+move.Row, i*m.states+move.Col)
+			moves.add(i*m.states+move.Row, i*m.states+move.Col)
 		}
 	}
+	s.moves = slices.Repeat([]choices{moves}, m.chainSteps())
 	s.start.weigh(starts)
 	s.emit.weigh(emissions)
 	s.task = s.drawBlock
@@ -81,9 +86,26 @@ const blockSequences = 128
 
 // draw fills dst with sequences. They depend on the chains and the key alone.
 func (s *sampler) draw(dst, chains, key []float64) {
-	s.move.weigh(chains)
+	s.weigh(chains)
 	s.dst, s.seed, s.turn = dst, uint64(key[0])<<32|uint64(key[1]), uint64(key[2])
 	kernel.Parallel((len(dst)/s.length+blockSequences-1)/blockSequences, s.task)
+}
+
+// weigh sets the probabilities of the moves from chains, which are laid out [type][step][move].
+func (s *sampler) weigh(chains []float64) {
+	if len(s.moves) == 1 {
+		s.moves[0].weigh(chains)
+		return
+	}
+	perType := len(chains) / s.types
+	perStep := perType / len(s.moves)
+	for step := range s.moves {
+		s.weights = s.weights[:0]
+		for i := range s.types {
+			s.weights = append(s.weights, chains[i*perType+step*perStep:][:perStep]...)
+		}
+		s.moves[step].weigh(s.weights)
+	}
 }
 
 func (s *sampler) drawBlock(_, block int) {
@@ -97,10 +119,11 @@ func (s *sampler) drawBlock(_, block int) {
 		states[k] = s.start.pick(0, uint32(rng.Uint64()))
 	}
 	for t := range s.length {
+		moves := &s.moves[min(t, len(s.moves)-1)]
 		for k, state := range states {
 			r := rng.Uint64()
 			dst[k*s.length+t] = float64(s.emit.pick(state, uint32(r)))
-			states[k] = s.move.pick(state, uint32(r>>32))
+			states[k] = moves.pick(state, uint32(r>>32))
 		}
 	}
 }

@@ -14,7 +14,7 @@ import (
 const transitionBytes = 2 * 32
 
 // decodeFollowers returns the normalized types, on the grid unless that is nil.
-func decodeFollowers(root node, grid *mdp.Grid) []mdp.Follower {
+func decodeFollowers(root node, grid *mdp.Grid, horizon int) []mdp.Follower {
 	types := root.get("types").list()
 	if len(types) > maxTypes {
 		root.get("types").fail("%d types are past the limit of %d", len(types), maxTypes)
@@ -51,7 +51,7 @@ func decodeFollowers(root node, grid *mdp.Grid) []mdp.Follower {
 	if !root.ok() {
 		return nil
 	}
-	followers, err := mdp.Normalize(followers)
+	followers, err := mdp.NormalizeOver(followers, horizon)
 	root.check(err)
 	return followers
 }

@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/gradus-go/gradus/problems/incentive"
@@ -13,10 +14,11 @@ const (
 	maxTypes        = 1000
 	maxSamples      = 10_000_000
 	maxObservations = 1_000_000
+	maxHorizon      = 1_000_000
 )
 
 func decodeIncentive(s *Scenario, root node) {
-	root.only("kind", "temperature", "policy_temperature", "observations", "samples",
+	root.only("kind", "temperature", "policy_temperature", "horizon", "observations", "samples",
 		"grid", "types", "payments", "cost", "budget", "objective")
 	temperature := decodeTemperature(root)
 	cost := root.get("cost").only("l1", "l2", "expected")
@@ -33,8 +35,9 @@ func decodeIncentive(s *Scenario, root node) {
 		Objective: decodeObjective(root.get("objective")),
 		Budget:    positiveOrZero(root.get("budget")),
 	}
+	p.Horizon = decodeHorizon(root.get("horizon"), p.Observations)
 	s.Grid = decodeGrid(root)
-	if p.Followers = decodeFollowers(root, s.Grid); !root.ok() {
+	if p.Followers = decodeFollowers(root, s.Grid, p.Horizon); !root.ok() {
 		return
 	}
 	p.Payments = decodePayments(root.get("payments"), s.Grid, p.Followers[0])
@@ -49,6 +52,19 @@ func decodeTemperature(root node) float64 {
 		return 0
 	}
 	return n.positive()
+}
+
+// decodeHorizon returns the number of steps that the followers take, or zero if they never stop.
+func decodeHorizon(n node, observations int) int {
+	if v, _ := parseNumber(n.value); !n.present() || math.IsInf(v, 1) {
+		return 0
+	}
+	horizon := n.count(1, maxHorizon)
+	if observations > horizon+1 {
+		n.fail("a follower that takes %d steps shows at most %d symbols, but observations is %d; "+
+			"raise the horizon to %d, or lower observations", horizon, horizon+1, observations, observations-1)
+	}
+	return horizon
 }
 
 // positiveOrZero returns a positive number, or zero if it is absent.

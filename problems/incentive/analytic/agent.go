@@ -10,6 +10,7 @@ import (
 type agent struct {
 	mdp.Follower
 	states, actions int
+	horizon         int // zero if there is none
 
 	// The moves out of state s are numbered from first[s] up to first[s+1], and lead to target[move].
 	first, target []int
@@ -23,9 +24,9 @@ type emitter struct {
 	probability float64
 }
 
-func newAgent(f mdp.Follower) *agent {
+func newAgent(f mdp.Follower, horizon int) *agent {
 	states, actions, symbols := f.Dims()
-	a := &agent{Follower: f, states: states, actions: actions, first: []int{0}, emitters: make([][]emitter, symbols)}
+	a := &agent{Follower: f, states: states, actions: actions, horizon: horizon, first: []int{0}, emitters: make([][]emitter, symbols)}
 	targets := make([][]int, states)
 	for _, t := range f.Transitions {
 		targets[t.State] = append(targets[t.State], t.Next)
@@ -53,20 +54,27 @@ func (a *agent) move(state, next int) (int, bool) {
 	return a.first[state] + k, ok
 }
 
-// markovChain returns T(s′,s) = Σₐ π(a|s)·P(s′|s,a) for each move.
-func (a *agent) markovChain(policy []float64) []float64 {
-	chain := make([]float64, len(a.target))
-	for k, t := range a.Transitions {
-		chain[a.moveOf[k]] += policy[t.State*a.actions+t.Action] * t.Probability
+// markovChain returns T(s′,s) = Σₐ π(a|s)·P(s′|s,a) for each step and move.
+func (a *agent) markovChain(policies []float64) []float64 {
+	steps, pairs := max(1, a.horizon), a.states*a.actions
+	chains := make([]float64, steps*len(a.target))
+	for step := range steps {
+		chain, policy := a.atStep(chains, step), policies[step*pairs:]
+		for k, t := range a.Transitions {
+			chain[a.moveOf[k]] += policy[t.State*a.actions+t.Action] * t.Probability
+		}
 	}
-	return chain
+	return chains
 }
 
-// toActionValues turns a gradient in T into one in θ = Q*.
-func (r *response) toActionValues(inChain []float64) []float64 {
-	inPolicy := make([]float64, len(r.policy))
-	for k, t := range r.Transitions {
-		inPolicy[t.State*r.actions+t.Action] += inChain[r.moveOf[k]] * t.Probability
+// toActionValues turns a gradient in T, at the first few steps, into one in θ = Q*.
+func (r *response) toActionValues(inChains []float64) []float64 {
+	inPolicies := make([]float64, len(r.policy))
+	for step := range len(inChains) / len(r.target) {
+		inChain, inPolicy := r.atStep(inChains, step), inPolicies[step*r.states*r.actions:]
+		for k, t := range r.Transitions {
+			inPolicy[t.State*r.actions+t.Action] += inChain[r.moveOf[k]] * t.Probability
+		}
 	}
-	return r.policyDerivative(inPolicy)
+	return r.policyDerivative(inPolicies)
 }

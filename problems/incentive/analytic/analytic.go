@@ -7,7 +7,7 @@
 // action values (eqs. 9 to 14), which [Entropy.Total] carries on to the payments (eqs. 8 and 15).
 // [Point.Along] shows the stages in between.
 //
-// Nothing here limits time or memory. Each type needs a dense matrix of states × states.
+// Nothing here limits time or memory. Without a horizon, each type needs a dense matrix of states × states.
 package analytic
 
 import (
@@ -32,6 +32,10 @@ type Problem struct {
 
 	// SharedWith, unless it is nil, lists for each payment the further states and actions that it pays for.
 	SharedWith [][][2]int
+
+	// Horizon, unless it is zero, is the number of steps over which the followers plan. Every table of
+	// a type then has a first axis of steps, and a sequence has at most Horizon+1 symbols.
+	Horizon int
 }
 
 // A Model is a checked problem. It never changes, and is safe for concurrent use.
@@ -45,7 +49,7 @@ type Model struct {
 
 // New checks a problem.
 func New(p Problem) (*Model, error) {
-	followers, err := mdp.Normalize(p.Followers)
+	followers, err := mdp.NormalizeOver(p.Followers, p.Horizon)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +74,7 @@ func New(p Problem) (*Model, error) {
 		if !(f.Temperature > 0 && f.PolicyTemperature > 0) {
 			return nil, errors.New("both temperatures must be positive")
 		}
-		m.priors, m.agents = append(m.priors, f.Prior), append(m.agents, newAgent(f))
+		m.priors, m.agents = append(m.priors, f.Prior), append(m.agents, newAgent(f, p.Horizon))
 	}
 	return m, nil
 }
@@ -117,13 +121,18 @@ func (m *Model) spread(x []float64) ([]float64, error) {
 }
 
 // Transition returns T(next, state) = Σₐ π(a|state)·P(next|state,a) for type i, or 0 out of range.
-func (p *Point) Transition(i, state, next int) float64 {
-	if i < 0 || i >= len(p.responses) || state < 0 || state >= p.model.states {
+// With a horizon, it is that of the first step.
+func (p *Point) Transition(i, state, next int) float64 { return p.TransitionAt(0, i, state, next) }
+
+// TransitionAt is [Point.Transition] at a step, counted from 0. Without a horizon, all steps are alike.
+func (p *Point) TransitionAt(step, i, state, next int) float64 {
+	pastTheEnd := p.model.problem.Horizon > 0 && step >= p.model.problem.Horizon
+	if step < 0 || pastTheEnd || i < 0 || i >= len(p.responses) || state < 0 || state >= p.model.states {
 		return 0
 	}
 	r := p.responses[i]
 	if move, ok := r.move(state, next); ok {
-		return r.chain[move]
+		return r.atStep(r.chain, step)[move]
 	}
 	return 0
 }

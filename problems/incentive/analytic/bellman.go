@@ -11,6 +11,7 @@ import (
 )
 
 // A response is one type's optimal behaviour. Tables over states and actions are row-major.
+// With a horizon, each table holds one step after another.
 type response struct {
 	*agent
 
@@ -24,14 +25,26 @@ type response struct {
 func (a *agent) respond(paid []float64) (*response, error) {
 	rewards := mat.NewDense(a.states, a.actions, slices.Clone(paid))
 	rewards.Add(rewards, a.Rewards) // eq. 1
-	v, err := a.optimalValues(rewards.RawMatrix().Data, a.Temperature)
+	solve := a.stationaryValues
+	if a.horizon > 0 {
+		solve = a.backwardInduction
+	}
+	v, q, err := solve(rewards.RawMatrix().Data)
 	if err != nil {
 		return nil, err
 	}
-	r := &response{agent: a, v: v, q: a.actionValues(rewards.RawMatrix().Data, v)}
+	r := &response{agent: a, v: v, q: q}
 	r.greedy, r.policy = a.softmaxPolicy(r.q, a.Temperature), a.softmaxPolicy(r.q, a.PolicyTemperature)
 	r.chain = a.markovChain(r.policy)
 	return r, nil
+}
+
+// stationaryValues returns V* and Q* of eq. 4.
+func (a *agent) stationaryValues(rewards []float64) (v, q []float64, err error) {
+	if v, err = a.optimalValues(rewards, a.Temperature); err != nil {
+		return nil, nil, err
+	}
+	return v, a.actionValues(rewards, v), nil
 }
 
 // actionValues returns Q = R + γPV. The paper's line after eq. 4 leaves out γ.
@@ -139,6 +152,9 @@ func (r *response) policyDerivative(dQ []float64) []float64 {
 // actionValueDerivative solves eq. 15, dQ = dR + γP·Σₐ π·dQ, in which π is softmax(Q/τ) whatever τ′ is.
 // Its unknown is dV = Σₐ π·dQ, for which it reads (I − γP_π)·dV = Σₐ π·dR.
 func (r *response) actionValueDerivative(dR []float64) []float64 {
+	if r.horizon > 0 {
+		return r.inductionDerivative(dR)
+	}
 	if r.system == nil {
 		r.system = r.factorize(r.greedy)
 	}
@@ -149,7 +165,7 @@ func (r *response) actionValueDerivative(dR []float64) []float64 {
 
 // average returns Σₐ π(a|s)·table(s,a) for each state.
 func (a *agent) average(policy, table []float64) []float64 {
-	means := make([]float64, a.states)
+	means := make([]float64, len(table)/a.actions)
 	for s := range means {
 		means[s] = floats.Dot(policy[s*a.actions:][:a.actions], table[s*a.actions:][:a.actions])
 	}

@@ -25,6 +25,9 @@ func (p *Point) ExactEntropy(length int) (*Entropy, error) {
 	if length < 1 {
 		return nil, fmt.Errorf("the length is %d, not positive", length)
 	}
+	if err := p.model.checkLength(length); err != nil {
+		return nil, err
+	}
 	return p.entropy(length, [][]int{nil}, (*evidence).exactEntropy, (*evidence).exactGradient), nil
 }
 
@@ -51,7 +54,7 @@ func (m *Model) checkSequences(sequences [][]int) error {
 			return fmt.Errorf("sequence %d is not %d symbols from 0 to %d", k+1, len(sequences[0]), m.symbols-1)
 		}
 	}
-	return nil
+	return m.checkLength(len(sequences[0]))
 }
 
 // entropy sums one sequence's value and derivative over sequences, of which nil stands for all.

@@ -23,7 +23,8 @@ type step struct {
 }
 
 func (r *response) newProduct(length int) *product {
-	p := &product{response: r, steps: make([]step, length+1), gradient: make([]float64, len(r.chain))}
+	chains := max(1, min(r.horizon, length-1)) // that a sequence depends on
+	p := &product{response: r, steps: make([]step, length+1), gradient: make([]float64, chains*len(r.target))}
 	for t := range p.steps {
 		p.steps[t].prefix, p.steps[t].suffix = make([]float64, r.states), make([]float64, r.states)
 	}
@@ -56,10 +57,11 @@ func (p *product) observe(t, symbol int) bool {
 	if last { // 1ᵀT = 1ᵀ
 		return true
 	}
+	chainNow := p.atStep(p.chain, t)
 	for _, e := range p.emitters[symbol] {
 		if seen := e.probability * now.prefix[e.state]; seen > negligible {
 			first, end := p.first[e.state], p.first[e.state+1]
-			share, chain := seen/now.chance, p.chain[first:end]
+			share, chain := seen/now.chance, chainNow[first:end]
 			for k, to := range p.target[first:end] {
 				next.prefix[to] += chain[k] * share
 			}
@@ -91,10 +93,11 @@ func (p *product) productRule(t, symbol int) {
 	if now.chance == 0 {
 		return
 	}
+	chainNow, gradientNow := p.atStep(p.chain, t), p.atStep(p.gradient, t)
 	for _, e := range p.emitters[symbol] {
 		if seen := e.probability * now.prefix[e.state]; seen > negligible {
 			first, end := p.first[e.state], p.first[e.state+1]
-			share, chain, gradient, ahead := seen/now.chance, p.chain[first:end], p.gradient[first:end], 0.0
+			share, chain, gradient, ahead := seen/now.chance, chainNow[first:end], gradientNow[first:end], 0.0
 			for k, to := range p.target[first:end] {
 				gradient[k] += next.suffix[to] * share
 				ahead += next.suffix[to] * chain[k]

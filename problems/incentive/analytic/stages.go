@@ -8,11 +8,11 @@ import (
 
 // Stages holds the quantities between the payments and the entropy, or their derivatives.
 type Stages struct {
-	ActionValues, Policies     []float64 // [type][state][action]
+	ActionValues, Policies     []float64 // [type][state][action], or with a horizon [type][step][state][action]
 	LogLikelihoods, Posteriors []float64 // [type][sequence]
 }
 
-// Values returns V* of eq. 4, as [type][state].
+// Values returns V* of eq. 4, as [type][state], or with a horizon as [type][step][state].
 func (p *Point) Values() []float64 {
 	var values []float64
 	for _, r := range p.responses {
@@ -80,7 +80,7 @@ func (p *Point) score(values Stages, derivatives []Stages, dChains [][][]float64
 		store(values, k, w.logLikelihoods, y.posterior)
 		for n, d := range derivatives {
 			for i, product := range w.products {
-				dLogLikelihoods[i] = floats.Dot(product.gradient, dChains[n][i])
+				dLogLikelihoods[i] = floats.Dot(product.gradient, dChains[n][i][:len(product.gradient)])
 			}
 			y.posteriorDerivative(dLogLikelihoods)
 			store(d, k, dLogLikelihoods, y.dPosterior)

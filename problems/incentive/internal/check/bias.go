@@ -30,7 +30,7 @@ func (c *checker) bias() ([]gradcheck.Stage, error) {
 	}
 	s := c.settings(c.shape())
 	s.Tolerance = claimTolerance
-	bellmanWork := typicalSweeps * float64(c.Types*c.Moves)
+	bellmanWork := float64(max(typicalSweeps, c.Horizon)) * float64(c.Types*c.Moves)
 	s.Draws = int(min(mostBiasDraws, max(fewestBiasDraws, biasWork/(c.sequenceWork()*float64(small.Samples)+bellmanWork))))
 	s.Absolute = c.gain() / float64(s.Draws*small.Samples) // the effect of an action too rare to be drawn
 	r := gradcheck.CheckBias(estimate, exact, s)

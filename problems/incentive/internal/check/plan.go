@@ -37,7 +37,11 @@ const directionLength = 0.1
 func (m *model) sweepWork() (work float64) {
 	const overhead = 300 // the fixed cost of a sweep, counted in transitions
 	for _, f := range m.Followers {
-		work += float64(len(f.Transitions)+overhead) / (1 - f.Discount)
+		sweeps := float64(m.Horizon)
+		if m.Horizon == 0 {
+			sweeps = 1 / (1 - f.Discount)
+		}
+		work += float64(len(f.Transitions)+overhead) * sweeps
 	}
 	return work
 }
@@ -133,9 +137,12 @@ func (c *checker) restrict(f gradcheck.Func) gradcheck.Func {
 	}
 }
 
-// gain bounds how fast a log-probability of an action can change with a payment: 1/(τ′(1 − γ)).
-func (m *model) gain() float64 {
-	return slices.Max(m.each(func(f mdp.Follower) float64 { return 1 / (f.PolicyTemperature * (1 - f.Discount)) }))
+// gain bounds how fast a log-probability of an action can change with a payment: Σ γᵗ/τ′.
+func (m *model) gain() (most float64) {
+	for i, f := range m.Followers {
+		most = max(most, m.Durations[i]/f.PolicyTemperature)
+	}
+	return most
 }
 
 // rounding returns the relative and the absolute error that correct routes may differ by. A probability

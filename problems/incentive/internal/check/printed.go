@@ -69,11 +69,16 @@ func beside(right, printed []float64) []gradcheck.Route {
 	return []gradcheck.Route{{Name: string(route.Autodiff), Values: right}, {Name: "as printed", Values: printed}}
 }
 
-// undiscounted checks Q* = R + PV by what it adds to the reward, for the type of largest γ.
+// undiscounted checks Q* = R + PV by what it adds to the reward, for the type of largest γ. With a
+// horizon it checks the first step, which looks ahead to the values of the second.
 func (p *printer) undiscounted() *gradcheck.Report {
 	i, pairs := floats.MaxIdx(p.discounts()), p.States*p.Actions
-	f, v := p.Followers[i], p.point.Values()[i*p.States:]
-	right, printed := slices.Clone(p.right.values[valueStage][i*pairs:][:pairs]), make([]float64, pairs)
+	f, steps := p.Followers[i], max(1, p.Horizon)
+	v := p.point.Values()[i*steps*p.States:][:steps*p.States]
+	if p.Horizon > 0 {
+		v = slices.Concat(v[p.States:], make([]float64, p.States)) // nothing is earned after the last step
+	}
+	right, printed := slices.Clone(p.right.values[valueStage][i*steps*pairs:][:pairs]), make([]float64, pairs)
 	for s := range p.States {
 		floats.Sub(right[s*p.Actions:][:p.Actions], f.Rewards.RawRowView(s))
 	}

@@ -43,11 +43,13 @@ type Problem interface {
 type Description struct {
 	Followers []mdp.Follower
 	Priors    []float64
+	Durations []float64  // Σ γᵗ over the horizon, for each type
 	Payments  [][][2]int // the states and actions that each pays for
 
 	Types, States, Actions int
 	Moves                  int // pairs of states between which some type can move
 	Observations, Samples  int
+	Horizon                int // zero if there is none
 }
 
 // A Graph gives the stages of a problem as expressions in the payments. Sequences have the shape

@@ -134,6 +134,9 @@ func (t *tracer) refereed(stage int, slopes []gradcheck.Route, f gradcheck.Func)
 func (t *tracer) stageShape(stage int) []int {
 	switch stage {
 	case valueStage, policyStage:
+		if t.Horizon > 0 {
+			return []int{t.Types, t.Horizon, t.States, t.Actions}
+		}
 		return []int{t.Types, t.States, t.Actions}
 	case likelihoodStage, posteriorStage:
 		return []int{t.Types, len(t.sample.logDrawn)}
@@ -153,6 +156,9 @@ func (t *tracer) describe(stage int, r *gradcheck.Report) {
 		r.AddNote("on %d drawn sequences", drawn)
 	case stage >= entropyStage && drawn < t.Samples:
 		r.AddNote("on %d drawn sequences in place of %d", drawn, t.Samples)
+	}
+	if stage == valueStage && t.Horizon > 0 {
+		r.AddNote("by backward induction, at each of %d steps", t.Horizon)
 	}
 	if stage == valueStage && t.heavy() {
 		r.AddNote("to save time, finite is held to %g", quickTolerance)

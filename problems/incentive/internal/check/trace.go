@@ -175,7 +175,7 @@ func (t *tracer) adjoint() (*trace, error) {
 }
 
 func (t *tracer) analytic() (*trace, error) {
-	if t.States > maxAnalyticStates {
+	if t.Horizon == 0 && t.States > maxAnalyticStates {
 		t.omit(route.Analytic, valueStage, fmt.Sprintf("its dense matrices are too slow past %d states", maxAnalyticStates))
 		return nil, nil
 	}

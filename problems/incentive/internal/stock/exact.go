@@ -39,7 +39,7 @@ func (p *Point) heads(i int, beginnings [][]int) *builtin.Value {
 	f := p.model.followers[i]
 	heads := f.start(len(beginnings))
 	for t := range beginnings[0] {
-		heads = p.model.forward.Call(heads, f.emissionRows(beginnings, t), p.chains[i])
+		heads = p.model.forward.Call(heads, f.emissionRows(beginnings, t), p.chainAfter(i, t))
 	}
 	return heads
 }
@@ -50,7 +50,7 @@ func (p *Point) tails(i int) *builtin.Value {
 	tails := builtin.Tabulate(m.states, len(m.endings), func(_, _ int) float64 { return f.Prior })
 	for t := range slices.Backward(m.endings[0]) {
 		emissions := builtin.Tabulate(m.states, len(m.endings), func(s, k int) float64 { return f.Emissions.At(s, m.endings[k][t]) })
-		tails = m.backward.Call(tails, emissions, p.chains[i])
+		tails = m.backward.Call(tails, emissions, p.chainAfter(i, len(m.beginnings[0])+t))
 	}
 	return tails
 }

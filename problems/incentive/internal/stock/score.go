@@ -84,17 +84,19 @@ func (m *Model) logMixture(logLikelihoods []*builtin.Value) []float64 {
 // any came near that. With roundUp, every possible state gains what underflow could have taken from it,
 // which makes the result an upper bound, with no derivative.
 func (p *Point) logLikelihood(i int, sequences [][]int, roundUp bool) (_ *builtin.Value, mayUnderflow bool) {
-	m, f, chain := p.model, p.model.followers[i], p.chains[i]
+	m, f := p.model, p.model.followers[i]
 	mayUnderflow = hasFaint(f.Emissions.RawMatrix().Data)
-	for move, possible := range f.moves.Data {
-		mayUnderflow = mayUnderflow || possible > 0 && chain.Data[move] < faint
+	for _, chain := range p.chains[i] {
+		for move, possible := range f.moves.Data {
+			mayUnderflow = mayUnderflow || possible > 0 && chain.Data[move] < faint
+		}
 	}
 	beliefs, logScales := f.start(len(sequences)), make([]float64, len(sequences))
 	for t := range sequences[0] {
 		mayUnderflow = mayUnderflow || hasFaint(beliefs.Data)
 		emissions := f.emissionRows(sequences, t)
 		scaleEmissions(emissions, beliefs, logScales)
-		if beliefs = m.forward.Call(beliefs, emissions, chain); roundUp {
+		if beliefs = m.forward.Call(beliefs, emissions, p.chainAfter(i, t)); roundUp {
 			beliefs = m.roundUp(beliefs, emissions, f.moves)
 		}
 		if beliefs.Err != nil {

@@ -22,6 +22,9 @@ const (
 	// runWork is the fixed cost of one run of the tape machine, in multiplications.
 	runWork = 5e4
 
+	// runsPerStep counts the runs for one step of a horizon: its values, its policy and its chain.
+	runsPerStep = 4
+
 	// maxTerms bounds the pairs of a beginning and an ending in an exact sum, counted for each type.
 	maxTerms = 2e7
 
@@ -40,14 +43,20 @@ func (m *Model) checkSize() error {
 	if types > maxTypes {
 		return tooLarge("it has %d types, and the limit is %d", len(p.Followers), maxTypes)
 	}
+	horizon := float64(p.Horizon)
+	if types*horizon*(pairs*states*states+runsPerStep*runWork) > maxWork {
+		return tooLarge("it plans %d steps on %d states and %d actions", p.Horizon, m.states, m.actions)
+	}
 	var sweeps float64
 	for _, f := range p.Followers {
-		sweeps += builtin.Sweeps(f.Discount)
+		if p.Horizon == 0 {
+			sweeps += builtin.Sweeps(f.Discount)
+		}
 	}
 	if sweeps*(pairs*states+runWork) > maxWork {
 		return tooLarge("at these discounts, the Bellman equations may need %.0f sweeps of %d states and %d actions", sweeps, m.states, m.actions)
 	}
-	tables := pairs * ((types+1)*states + float64(len(p.Payments)))
+	tables := pairs*((types+1)*states+float64(len(p.Payments))) + types*horizon*4*(states*states+pairs)
 	if err := limit.CheckMemory("the route gorgonia, whose matrices are dense,", 8*tables); err != nil {
 		return fmt.Errorf("%w: %w", ErrTooLarge, err)
 	}

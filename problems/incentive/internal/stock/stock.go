@@ -4,7 +4,7 @@
 // As in package analytic, [New] checks a problem and [Model.At] finds the followers' answer to some
 // payments. That [Point] gives each stage of the computation as a [Quantity], which has values and a
 // gradient in the payments: [Point.ActionValues], [Point.Policies], [Point.Likelihoods],
-// [Point.Posteriors], [Point.Loss] and [Point.Total]. [Point.Transition] gives the chains from which
+// [Point.Posteriors], [Point.Loss] and [Point.Total]. [Point.TransitionAt] gives the chains from which
 // the caller draws sequences. So J and its gradient are
 //
 //	point, err := model.At(x)
@@ -26,6 +26,7 @@ import (
 // Problem is to minimise a measure plus L1·Σx + L2·Σx² + Expected·(the discounted payments collected).
 type Problem struct {
 	Followers        []mdp.Follower // each with both of its temperatures
+	Horizon          int            // the steps over which the followers plan; zero for no end
 	Observations     int            // the length of a sequence
 	Samples          int            // how many sequences will be given; zero prepares the sum over all
 	Payments         [][][2]int     // the states and actions that each pays for
@@ -56,7 +57,7 @@ type follower struct {
 
 // New checks a problem. Its error wraps [ErrTooLarge] if the problem would take too long.
 func New(p Problem) (m *Model, err error) {
-	if p.Followers, err = mdp.Normalize(p.Followers); err != nil {
+	if p.Followers, err = mdp.NormalizeOver(p.Followers, p.Horizon); err != nil {
 		return nil, err
 	}
 	m = &Model{problem: p, formulas: newFormulas(p)}
@@ -98,6 +99,8 @@ func (m *Model) validate() error {
 		return errors.New("both temperatures must be positive")
 	case p.Observations < 1 || p.Samples < 0:
 		return errors.New("observations must be at least 1, and samples at least 0")
+	case p.Horizon > 0 && p.Observations-1 > p.Horizon:
+		return errors.New("the observations outlast the horizon")
 	case len(p.Payments) == 0:
 		return errors.New("there are no payments")
 	}
@@ -117,9 +120,9 @@ type Point struct {
 	x     *builtin.Value
 	paid  *builtin.Value // pairs × 1
 
-	// For each type:
-	actionValues, policies []*builtin.Value // states × actions
-	chains                 []*builtin.Value // states × next states
+	// For each type and step, of which there is one without a horizon:
+	actionValues, policies [][]*builtin.Value // states × actions
+	chains                 [][]*builtin.Value // states × next states
 }
 
 // At returns the followers' answer to the payments x.
@@ -133,30 +136,41 @@ func (m *Model) At(x []float64) (*Point, error) {
 	p := &Point{model: m, x: builtin.Column(slices.Clone(x))}
 	p.paid = m.product.Call(m.payments, p.x)
 	for _, f := range m.followers {
-		q := m.solveBellman(f, p.paid)
-		if q.Err != nil {
-			return nil, q.Err
+		values := m.solveBellman(f, p.paid)
+		var policies, chains []*builtin.Value
+		for _, q := range values {
+			if q.Err != nil {
+				return nil, q.Err
+			}
+			policy := m.policy.Call(q, rowMaxima(q), scalar(f.PolicyTemperature))
+			chain := m.chain.Call(policy.Reshape(m.states*m.actions, 1), f.transitions, m.byState)
+			if chain.Err != nil {
+				return nil, chain.Err
+			}
+			policies, chains = append(policies, policy), append(chains, chain)
 		}
-		policy := m.policy.Call(q, rowMaxima(q), scalar(f.PolicyTemperature))
-		chain := m.chain.Call(policy.Reshape(m.states*m.actions, 1), f.transitions, m.byState)
-		if chain.Err != nil {
-			return nil, chain.Err
-		}
-		p.actionValues, p.policies, p.chains = append(p.actionValues, q), append(p.policies, policy), append(p.chains, chain)
+		p.actionValues, p.policies, p.chains = append(p.actionValues, values), append(p.policies, policies), append(p.chains, chains)
 	}
 	return p, nil
 }
 
-// solveBellman returns Q* of eq. 4, as states × actions.
-func (m *Model) solveBellman(f follower, paid *builtin.Value) *builtin.Value {
-	discount := scalar(f.Discount)
+// solveBellman returns Q* of eq. 4, as states × actions: the fixed point, or one for each step of a horizon.
+func (m *Model) solveBellman(f follower, paid *builtin.Value) []*builtin.Value {
+	discount, temperature := scalar(f.Discount), scalar(f.Temperature)
 	actionValues := func(v *builtin.Value) *builtin.Value {
 		return m.lookAhead.Call(v, f.rewards, paid, f.transitions, discount).Reshape(m.states, m.actions)
 	}
-	return actionValues(builtin.FixedPoint(func(v *builtin.Value) *builtin.Value {
-		q := actionValues(v)
-		return m.softValue.Call(q, rowMaxima(q), scalar(f.Temperature))
-	}, m.states, f.Discount))
+	softValue := func(q *builtin.Value) *builtin.Value { return m.softValue.Call(q, rowMaxima(q), temperature) }
+	if m.problem.Horizon == 0 {
+		v := builtin.FixedPoint(func(v *builtin.Value) *builtin.Value { return softValue(actionValues(v)) }, m.states, f.Discount)
+		return []*builtin.Value{actionValues(v)}
+	}
+	values, v := make([]*builtin.Value, m.problem.Horizon), builtin.Column(make([]float64, m.states))
+	for t := range slices.Backward(values) {
+		values[t] = actionValues(v)
+		v = softValue(values[t])
+	}
+	return values
 }
 
 // rowMaxima returns the largest entry of each row, as a constant.
@@ -169,19 +183,23 @@ func rowMaxima(q *builtin.Value) *builtin.Value {
 
 func scalar(v float64) *builtin.Value { return builtin.Column([]float64{v}) }
 
-// Transition returns T(next, state) = Σₐ π(a|state)·P(next|state,a) for type i, or 0 out of range.
-func (p *Point) Transition(i, state, next int) float64 {
-	if min(i, state, next) < 0 || i >= len(p.chains) || max(state, next) >= p.model.states {
+// TransitionAt returns T(next, state) = Σₐ π(a|state)·P(next|state,a) for type i at a step, or 0 out of range.
+func (p *Point) TransitionAt(step, i, state, next int) float64 {
+	if min(step, i, state, next) < 0 || i >= len(p.chains) || max(state, next) >= p.model.states {
 		return 0
 	}
-	return p.chains[i].At(state, next)
+	return p.chainAfter(i, step).At(state, next)
 }
 
-// ActionValues returns Q* of eq. 4, as [type][state][action].
-func (p *Point) ActionValues() Quantity { return p.quantity(p.actionValues...) }
+// chainAfter returns the chain by which type i moves after observation t. No likelihood depends on the
+// move after the last observation, so past the horizon the last chain serves.
+func (p *Point) chainAfter(i, t int) *builtin.Value { return p.chains[i][min(t, len(p.chains[i])-1)] }
 
-// Policies returns π of eq. 5, as [type][state][action].
-func (p *Point) Policies() Quantity { return p.quantity(p.policies...) }
+// ActionValues returns Q* of eq. 4, as [type][step][state][action].
+func (p *Point) ActionValues() Quantity { return p.quantity(slices.Concat(p.actionValues...)...) }
+
+// Policies returns π of eq. 5, as [type][step][state][action].
+func (p *Point) Policies() Quantity { return p.quantity(slices.Concat(p.policies...)...) }
 
 // Total returns J: a result of [Point.Loss] plus the cost of the payments.
 func (p *Point) Total(loss Quantity) Quantity {
@@ -202,8 +220,17 @@ func (p *Point) Total(loss Quantity) Quantity {
 // where c is what the policy collects there in one step.
 func (p *Point) collected(i int) *builtin.Value {
 	m, f := p.model, p.model.followers[i]
-	oneStep := m.rowDots.Call(p.policies[i], p.paid.Reshape(m.states, m.actions))
-	discounted := m.scale.Call(p.chains[i], scalar(f.Discount))
-	v := builtin.FixedPoint(func(v *builtin.Value) *builtin.Value { return m.addProduct.Call(oneStep, discounted, v) }, m.states, f.Discount)
+	stepBack := func(t int) func(v *builtin.Value) *builtin.Value {
+		oneStep := m.rowDots.Call(p.policies[i][t], p.paid.Reshape(m.states, m.actions))
+		discounted := m.scale.Call(p.chains[i][t], scalar(f.Discount))
+		return func(v *builtin.Value) *builtin.Value { return m.addProduct.Call(oneStep, discounted, v) }
+	}
+	v := builtin.Column(make([]float64, m.states))
+	if m.problem.Horizon == 0 {
+		v = builtin.FixedPoint(stepBack(0), m.states, f.Discount)
+	}
+	for t := m.problem.Horizon - 1; t >= 0; t-- {
+		v = stepBack(t)(v)
+	}
 	return m.product.Call(builtin.Matrix(f.Initial, 1, m.states), v)
 }

@@ -103,7 +103,7 @@ func draw(rng *rand.Rand, p *incentive.Problem, point *stock.Point, count int) (
 		state, y := pick(states, func(s int) float64 { return p.Followers[i].Initial[s] }), make([]int, p.Observations)
 		for t := range y {
 			y[t] = pick(symbols, func(o int) float64 { return p.Followers[i].Emissions.At(state, o) })
-			state = pick(states, func(next int) float64 { return point.Transition(i, state, next) })
+			state = pick(states, func(next int) float64 { return point.TransitionAt(0, i, state, next) })
 		}
 		sequences = append(sequences, y)
 	}
