@@ -36,7 +36,7 @@ func (e *Expr) where() string {
 	frames := runtime.CallersFrames(e.callers)
 	for {
 		f, more := frames.Next()
-		inside := strings.HasPrefix(f.Function, module+"graph.") || strings.HasPrefix(f.Function, module+"ops.")
+		inside := strings.HasPrefix(f.Function, module+"graph.") || strings.HasPrefix(f.Function, module+"ops")
 		test := strings.HasSuffix(f.File, "_test.go")
 		if rest, ok := strings.CutPrefix(f.Function, module+"problems/"); ok && !test {
 			return "the " + rest[:strings.IndexAny(rest, "./")] + " model"

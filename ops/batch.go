@@ -191,6 +191,9 @@ func (op batched) Form() fuse.Form                          { return op.form }
 func (op batched) Shape([]graph.Shape) (graph.Shape, error) { return op.shape, nil }
 func (op batched) Kernel(args []graph.Shape) graph.Kernel   { return plain(op, args) }
 
+// ForOneItem lets package structure apply an elementwise op to arguments of other shapes.
+func (op batched) ForOneItem() graph.Op { return op.one }
+
 // VJP is the batch of one item's VJP, summed over the items for a shared argument. So a batch keeps
 // whatever care an op takes over its derivative.
 func (op batched) VJP(g, y *graph.Expr, args []*graph.Expr, wanted []bool) []*graph.Expr {

@@ -78,6 +78,10 @@ func (f *Factorization) Work() (multiplications float64) {
 	return multiplications
 }
 
+// PivotStrictly takes the strict threshold from the first. The factors then depend on the matrix alone,
+// and not on how earlier solves went.
+func (f *Factorization) PivotStrictly() { f.threshold = strictThreshold }
+
 // Factor factors the matrix with the given values, one for each entry of the pattern, and returns its
 // inertia. Unless it is nil, shift is added to the diagonal, which regularises the matrix.
 func (f *Factorization) Factor(values, shift []float64) (Inertia, error) {

@@ -44,7 +44,7 @@ func TestAllCostsAgreeWithCostsOneByOne(t *testing.T) {
 			all := func(x *graph.Expr) *graph.Expr { return ops.Sum(of(ops.Reshape(x, n, 2)), 1) }
 			players, held, moved := slices.Repeat([]int{2}, n), random(2*n), random(2*n)
 			together := &General{Players: players, AllCosts: all}
-			if c, err := together.build(); err != nil || (c.deviated == nil) != (name == "max") {
+			if c, err := together.build(); err != nil || (c.Deviated == nil) != (name == "max") {
 				t.Fatalf("all but a maximum should take one backward pass; the error is %v", err)
 			}
 			results := func(g *General) []float64 {

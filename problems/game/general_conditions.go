@@ -7,6 +7,7 @@ import (
 
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/ops"
+	"github.com/gradus-go/gradus/ops/structure"
 	"github.com/gradus-go/gradus/problems/internal/graphfunc"
 	"github.com/gradus-go/gradus/solvers"
 )
@@ -41,7 +42,7 @@ func (g *General) kktGraph(c *costGraph) (*kktGraph, error) {
 			return nil, fmt.Errorf("player %d has the weight %g, but each must be positive and finite", i, w)
 		}
 	}
-	k := &kktGraph{costGraph: c, game: g, pseudoGradient: c.field()}
+	k := &kktGraph{costGraph: c, game: g, pseudoGradient: c.PseudoGradient()}
 	k.addBlocks(g.Constraints, g.PlayerConstraints, false)
 	inequalities := k.count
 	k.addBlocks(g.Equalities, g.PlayerEqualities, true)
@@ -61,7 +62,7 @@ func (k *kktGraph) mergeCommon() {
 	for i, b := range k.blocks {
 		values[i] = b.values
 	}
-	for i, merged := range graphfunc.MergeCommon(values) {
+	for i, merged := range structure.MergeCommon(values) {
 		k.blocks[i].values = merged
 	}
 }
@@ -70,18 +71,18 @@ func (k *kktGraph) mergeCommon() {
 // alone moves from x to y. It also gives that player, and the place of the multiplier.
 func (k *kktGraph) ownDeviations() (deviated *graph.Expr, players, places []int, err error) {
 	parts := []*graph.Expr{graph.Zeros(0)}
-	var views []graphfunc.View
+	var views []structure.View
 	for _, b := range k.blocks {
 		if b.player == everyone {
 			continue
 		}
 		parts = append(parts, b.values)
 		for element := range b.values.Size() {
-			views = append(views, graphfunc.View{Player: b.player, Element: len(views)})
+			views = append(views, structure.View{Player: b.player, Element: len(views)})
 			players, places = append(players, b.player), append(places, b.first+element)
 		}
 	}
-	deviated, err = graphfunc.Deviate(graphfunc.Flatten(parts), k.x, k.y, k.owners, views)
+	deviated, err = structure.Deviate(graphfunc.Flatten(parts), k.X, k.Y, k.Owners, views)
 	return deviated, players, places, err
 }
 
@@ -95,10 +96,10 @@ func (k *kktGraph) addBlocks(shared func(*graph.Expr) []*graph.Expr, own func(in
 		}
 	}
 	if shared != nil {
-		add(everyone, shared(k.x))
+		add(everyone, shared(k.X))
 	}
 	for i := 0; own != nil && i < len(k.game.Players); i++ {
-		add(i, own(i, k.x))
+		add(i, own(i, k.X))
 	}
 }
 
@@ -118,7 +119,7 @@ func (k *kktGraph) binding(player int) (*solvers.Constraints, error) {
 			inequalities = append(inequalities, b.values)
 		}
 	}
-	return graphfunc.Constraints(k.x, inequalities, equalities...)
+	return graphfunc.Constraints(k.X, inequalities, equalities...)
 }
 
 // constraints returns all the constraints as one vector.
@@ -143,8 +144,8 @@ func (k *kktGraph) weighted(gradient *graph.Expr) *graph.Expr {
 	if k.game.Weights == nil {
 		return gradient
 	}
-	weights := make([]float64, len(k.owners))
-	for i, player := range k.owners {
+	weights := make([]float64, len(k.Owners))
+	for i, player := range k.Owners {
 		weights[i] = k.weight(player)
 	}
 	return ops.Div(gradient, graph.Const(weights))
@@ -152,7 +153,7 @@ func (k *kktGraph) weighted(gradient *graph.Expr) *graph.Expr {
 
 // force returns Jgᵀλ, in which a player's own constraints act on its own variables alone.
 func (k *kktGraph) force(lambda *graph.Expr) *graph.Expr {
-	force := graph.Zeros(len(k.owners))
+	force := graph.Zeros(len(k.Owners))
 	for _, b := range k.blocks {
 		if b.player == everyone {
 			force = ops.Add(force, k.pull(b, lambda))
@@ -167,15 +168,15 @@ func (k *kktGraph) force(lambda *graph.Expr) *graph.Expr {
 // pull returns the part of Jgᵀλ that is due to one block, on all the variables.
 func (k *kktGraph) pull(b constraintBlock, lambda *graph.Expr) *graph.Expr {
 	multipliers := ops.Slice(lambda, 0, b.first, b.first+b.values.Size())
-	return graph.VJP([]*graph.Expr{b.values}, []*graph.Expr{multipliers}, []*graph.Expr{k.x})[0]
+	return graph.VJP([]*graph.Expr{b.values}, []*graph.Expr{multipliers}, []*graph.Expr{k.X})[0]
 }
 
 // ownForce is the part of force that is due to the players' own constraints. It takes
 // one backward pass through the graph of all deviations or, failing that, one for each block.
 func (k *kktGraph) ownForce(lambda *graph.Expr) *graph.Expr {
 	if deviated, _, places, err := k.ownDeviations(); err == nil {
-		force := graph.VJP([]*graph.Expr{deviated}, []*graph.Expr{ops.Gather(lambda, 0, places)}, []*graph.Expr{k.y})
-		if force := graph.Substitute(force, []*graph.Expr{k.y}, []*graph.Expr{k.x})[0]; force.Err() == nil {
+		force := graph.VJP([]*graph.Expr{deviated}, []*graph.Expr{ops.Gather(lambda, 0, places)}, []*graph.Expr{k.Y})
+		if force := graph.Substitute(force, []*graph.Expr{k.Y}, []*graph.Expr{k.X})[0]; force.Err() == nil {
 			return force
 		}
 	}
@@ -185,13 +186,13 @@ func (k *kktGraph) ownForce(lambda *graph.Expr) *graph.Expr {
 		if b.player == everyone {
 			continue
 		}
-		from, to := k.variables(b.player)
+		from, to := k.Variables(b.player)
 		parts = append(parts, ops.Slice(k.pull(b, lambda), 0, from, to))
 		for i := from; i < to; i++ {
 			variables = append(variables, i)
 		}
 	}
-	return ops.ScatterAdd(graphfunc.Flatten(parts), 0, variables, len(k.owners))
+	return ops.ScatterAdd(graphfunc.Flatten(parts), 0, variables, len(k.Owners))
 }
 
 // denseConditions compiles a game whose constraints are all shared.
@@ -202,7 +203,7 @@ func (k *kktGraph) denseConditions() (conditions solvers.Game, err error) {
 		return conditions, err
 	}
 	// Without a second derivative, the solver takes differences.
-	if jacobian, err := graphfunc.Jacobian(field, k.x); err == nil {
+	if jacobian, err := graphfunc.Jacobian(field, k.X); err == nil {
 		conditions.Jacobian = func(dst, x []float64) error { return jacobian(dst, x) }
 	}
 	conditions.Constraints, err = k.binding(everyone)
@@ -219,14 +220,14 @@ func (k *kktGraph) sparseConditions() (conditions solvers.Game, err error) {
 		return conditions, err
 	}
 	operator := graphfunc.Flatten([]*graph.Expr{ops.Add(field, force), ops.Neg(g)})
-	if conditions.Sparse, err = graphfunc.GameJacobian(operator, k.x, lambda, maxPasses); err != nil || k.count == 0 {
+	if conditions.Sparse, err = graphfunc.GameJacobian(operator, k.X, lambda, maxPasses); err != nil || k.count == 0 {
 		return conditions, err
 	}
 	values, err := k.compile(g)
 	if err != nil {
 		return conditions, err
 	}
-	gradient, err := graphfunc.Values(force, k.x, lambda)
+	gradient, err := graphfunc.Values(force, k.X, lambda)
 	conditions.Constraints = &solvers.Constraints{
 		Count: k.count, Equalities: k.equalities, Values: values,
 		Gradient: func(dst, x, lambda []float64) error { return gradient(dst, x, lambda) },

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/ops"
+	"github.com/gradus-go/gradus/ops/structure"
 	"github.com/gradus-go/gradus/problems/internal/graphfunc"
 	"github.com/gradus-go/gradus/solvers"
 )
@@ -20,7 +21,7 @@ func (k *kktGraph) certify(ctx context.Context, result *solvers.Result, solveErr
 		return nil, solveErr
 	}
 	gradient, gradientErr := k.compile(k.pseudoGradient)
-	costsAt, err := k.compile(k.vector)
+	costsAt, err := k.compile(k.Vector)
 	if err := cmp.Or(gradientErr, err); err != nil {
 		return nil, err
 	}
@@ -31,7 +32,7 @@ func (k *kktGraph) certify(ctx context.Context, result *solvers.Result, solveErr
 			return nil, nil, err
 		}
 		gains = slices.Repeat([]float64{math.Inf(1)}, len(costs))
-		if len(costs) > fewPlayers && slices.Equal(x, result.X) {
+		if len(costs) > structure.FewPlayers && slices.Equal(x, result.X) {
 			if bounds, err := k.gainBounds(ctx, x, result.Multipliers); err == nil {
 				gains = bounds
 			}
@@ -67,7 +68,7 @@ func (k *kktGraph) respond(ctx context.Context, game solvers.Game, x []float64, 
 				return nil, err
 			}
 		}
-		values, err := k.compile(k.cost(i))
+		values, err := k.compile(k.Of(i))
 		if err != nil {
 			return nil, err
 		}
@@ -98,9 +99,9 @@ func (k *kktGraph) gainBounds(ctx context.Context, x, multipliers []float64) ([]
 	if err != nil {
 		return nil, err
 	}
-	excess = graph.Substitute([]*graph.Expr{excess}, []*graph.Expr{k.x}, []*graph.Expr{graph.Const(x)})[0]
-	total, totalErr := graph.Objective(ops.Sum(excess), k.y)
-	each, err := graphfunc.Values(excess, k.y)
+	excess = graph.Substitute([]*graph.Expr{excess}, []*graph.Expr{k.X}, []*graph.Expr{graph.Const(x)})[0]
+	total, totalErr := graph.Objective(ops.Sum(excess), k.Y)
+	each, err := graphfunc.Values(excess, k.Y)
 	if err := cmp.Or(totalErr, err); err != nil {
 		return nil, err
 	}
@@ -126,10 +127,10 @@ func (k *kktGraph) gainBounds(ctx context.Context, x, multipliers []float64) ([]
 
 // lagrangianExcess returns each player's Lagrangian when it alone moves to y, less its cost at x.
 func (k *kktGraph) lagrangianExcess(multipliers []float64) (*graph.Expr, error) {
-	if k.deviated == nil {
+	if k.Deviated == nil {
 		return nil, errors.New("the players' deviations have no common graph")
 	}
-	excess := ops.Sub(k.deviated, k.vector)
+	excess := ops.Sub(k.Deviated, k.Vector)
 	charge := func(values *graph.Expr, prices []float64, players []int) {
 		excess = ops.Add(excess, ops.ScatterAdd(ops.Mul(graph.Const(prices), values), 0, players, excess.Size()))
 	}
@@ -137,15 +138,15 @@ func (k *kktGraph) lagrangianExcess(multipliers []float64) (*graph.Expr, error) 
 		if b.player != everyone {
 			continue
 		}
-		views, err := graphfunc.Influences(b.values, k.x, k.owners)
+		views, err := structure.Influences(b.values, k.X, k.Owners)
 		if err != nil {
 			return nil, err
 		}
-		views = slices.DeleteFunc(views, func(v graphfunc.View) bool { return multipliers[b.first+v.Element] == 0 })
+		views = slices.DeleteFunc(views, func(v structure.View) bool { return multipliers[b.first+v.Element] == 0 })
 		if len(views) == 0 {
 			continue
 		}
-		values, err := graphfunc.Deviate(b.values, k.x, k.y, k.owners, views)
+		values, err := structure.Deviate(b.values, k.X, k.Y, k.Owners, views)
 		if err != nil {
 			return nil, err
 		}

@@ -21,7 +21,7 @@ func (g *General) Solve(ctx context.Context, start []float64, settings *solvers.
 		return nil, err
 	}
 	if start == nil {
-		start = make([]float64, len(c.owners))
+		start = make([]float64, len(c.Owners))
 	}
 	if err := c.checkPoint(start); err != nil {
 		return nil, err

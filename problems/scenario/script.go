@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io/fs"
 	"math"
@@ -42,6 +43,17 @@ type Script struct {
 	// Terms and Constants name the objective's summands and the script's numbers, for diagnoses.
 	Terms     map[string]*graph.Expr
 	Constants map[string]float64
+
+	source *script.Script // nil unless a file was read
+}
+
+// CancelWith has the inner solves in the script's graphs, those of root, minimize and equilibrium, fail
+// once ctx has ended. That holds until release is called. While several contexts are given, all must end.
+func (s *Script) CancelWith(ctx context.Context) (release func()) {
+	if s.source == nil {
+		return func() {}
+	}
+	return s.source.CancelWith(ctx)
 }
 
 func isScript(file string) bool { return strings.EqualFold(filepath.Ext(file), ".star") }
@@ -73,7 +85,7 @@ func (src source) decodeScript(overrides []string) (*Script, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := scriptReader{&Script{Constants: file.Numbers()}, file}
+	r := scriptReader{&Script{Constants: file.Numbers(), source: file}, file}
 	for _, read := range []func() error{r.refuseIgnored, r.kind, r.start, r.bounds, r.objective, r.constraints, r.equalities, r.game, r.gradient, r.terms} {
 		if err := read(); err != nil {
 			return nil, err

@@ -41,6 +41,7 @@ func (s *Script) CheckAll(ctx context.Context, x []float64, request *gradcheck.R
 	if len(x) != s.X.Size() {
 		return nil, fmt.Errorf("the script has %d variables, but the point has %d", s.X.Size(), len(x))
 	}
+	defer s.CancelWith(ctx)()
 	c, err := s.newCheck(ctx, x, request)
 	if err != nil {
 		return nil, err

@@ -76,7 +76,8 @@ func (t *Script) Func(by route.Route) (solvers.Objective, error) {
 
 // Evaluate implements Task. A game's value is the total cost. An infinite value, as that of a
 // logsumexp in which all is masked, is only a warning if the gradient is finite.
-func (t *Script) Evaluate(_ context.Context, x []float64) (*Evaluation, error) {
+func (t *Script) Evaluate(ctx context.Context, x []float64) (*Evaluation, error) {
+	defer t.Scenario.Script.CancelWith(ctx)()
 	f, err := t.Scenario.Script.Func(t.spec.Route, x, t.spec.Seed)
 	if err != nil {
 		return nil, err
@@ -136,7 +137,9 @@ func (t *Script) Solve(ctx context.Context, start []float64, monitor *Monitor) (
 	if s.Game != nil {
 		solve = t.equilibrium
 	}
+	release := s.CancelWith(ctx)
 	solution, solveErr := solve(ctx, start, monitor)
+	release() // A solve that was cut short still describes its best point.
 	if solution == nil {
 		return nil, solveErr
 	}

@@ -5,18 +5,19 @@ import (
 	"math"
 
 	"github.com/gradus-go/gradus/graph"
+	"github.com/gradus-go/gradus/ops/structure"
 	"github.com/gradus-go/gradus/solvers"
 )
 
 // A derivativePlan holds the patterns of a program's Jacobian and of its Lagrangian's Hessian.
 type derivativePlan struct {
-	jacobian, hessian   *sparseJacobian // the first is nil if there are no constraints
-	weight, multipliers *graph.Expr
+	jacobian, hessian                *structure.Jacobian // the first is nil if there are no constraints
+	constraints, weight, multipliers *graph.Expr
 }
 
 // planDerivatives takes the constraints g as one vector, which is nil if there are none.
 func planDerivatives(objective, g, x *graph.Expr) (*derivativePlan, error) {
-	p, d := &derivativePlan{weight: graph.Var("weight"), multipliers: graph.Var("multipliers", 0)}, newDependence(x)
+	p := &derivativePlan{constraints: g, weight: graph.Var("weight"), multipliers: graph.Var("multipliers", 0)}
 	terms, cotangents := []*graph.Expr{objective}, []*graph.Expr{p.weight}
 	if g != nil {
 		p.multipliers = graph.Var("multipliers", g.Size())
@@ -27,30 +28,30 @@ func planDerivatives(objective, g, x *graph.Expr) (*derivativePlan, error) {
 		return nil, err
 	}
 	if g != nil {
-		p.jacobian = planJacobian(d, g, false)
+		p.jacobian = structure.PlanJacobian(g, x, false)
 	}
-	p.hessian = planJacobian(d, gradient, true)
+	p.hessian = structure.PlanJacobian(gradient, x, true)
 	return p, nil
 }
 
 // passes returns about how many passes through the graph evaluate both matrices.
 func (p *derivativePlan) passes() int {
 	if p.jacobian == nil {
-		return p.hessian.leastPasses
+		return p.hessian.Passes()
 	}
-	return p.hessian.leastPasses + p.jacobian.leastPasses
+	return p.hessian.Passes() + p.jacobian.Passes()
 }
 
 func (p *derivativePlan) compile() (d *solvers.Derivatives, err error) {
 	d = new(solvers.Derivatives)
-	var jacobian, hessian sparseFunc
+	var jacobian, hessian func(dst []float64, at ...[]float64) error
 	if p.jacobian != nil {
-		if d.JacobianRows, d.JacobianCols, jacobian, err = p.jacobian.compile(); err != nil {
+		if d.JacobianRows, d.JacobianCols, jacobian, err = p.jacobian.Compile(); err != nil {
 			return nil, err
 		}
 		d.Jacobian = func(dst, x []float64) error { return jacobian(dst, x) }
 	}
-	if d.HessianRows, d.HessianCols, hessian, err = p.hessian.compile(p.weight, p.multipliers); err != nil {
+	if d.HessianRows, d.HessianCols, hessian, err = p.hessian.Compile(p.weight, p.multipliers); err != nil {
 		return nil, err
 	}
 	d.Hessian = func(dst, x []float64, weight float64, lambda []float64) error {

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/gradus-go/gradus/graph"
-	"github.com/gradus-go/gradus/ops"
+	"github.com/gradus-go/gradus/ops/structure"
 	"github.com/gradus-go/gradus/solvers"
 )
 
@@ -44,7 +44,11 @@ func (p Program) expressions() []*graph.Expr {
 
 // restate gives variables to the given sums, and to the kinks.
 func (p Program) restate(sums []*graph.Expr) *SmoothProgram {
-	exprs, definitions, ofSums := withSumsAsVariables(p.expressions(), sums)
+	exprs, definitions, sumVariables := structure.SumsAsVariables(p.expressions(), sums)
+	ofSums := make([]auxiliary, len(sums))
+	for k, sum := range sums {
+		ofSums[k] = auxiliary{sumVariables[k], sum, math.Inf(-1)}
+	}
 	wantedSmall, equalities := exprs[:1+len(p.Constraints)], exprs[1+len(p.Constraints):]
 	g := &epigraph{done: map[pressed]*graph.Expr{}}
 	for k, e := range wantedSmall {
@@ -68,17 +72,12 @@ func (p Program) restate(sums []*graph.Expr) *SmoothProgram {
 
 // joinVariables creates z, and returns the expressions in terms of it.
 func (s *SmoothProgram) joinVariables(exprs []*graph.Expr) []*graph.Expr {
-	variables, total := []*graph.Expr{s.original.X}, s.original.X.Size()
+	variables := []*graph.Expr{s.original.X}
 	for _, a := range s.auxiliaries {
-		variables, total = append(variables, a.variable), total+a.variable.Size()
+		variables = append(variables, a.variable)
 	}
-	s.z = graph.Var("x", total)
-	parts, from := make([]*graph.Expr, len(variables)), 0
-	for i, v := range variables {
-		parts[i] = ops.Reshape(ops.Slice(s.z, 0, from, from+v.Size()), v.Shape()...)
-		from += v.Size()
-	}
-	return graph.Substitute(exprs, variables, parts)
+	s.z, exprs = structure.Join(exprs, variables)
+	return exprs
 }
 
 func elements(exprs []*graph.Expr) (count int) {
@@ -134,7 +133,7 @@ func (s *SmoothProgram) separateLongSums() {
 	if s.plan.passes() <= fewPasses {
 		return
 	}
-	if sums := longSums(s.original.X, s.original.expressions()); len(sums) > 0 {
+	if sums := structure.LongSums(s.original.X, s.original.expressions()); len(sums) > 0 {
 		other := s.original.restate(sums)
 		if other.hasKinks == s.hasKinks && other.planDerivatives() == nil && 2*other.plan.passes() < s.plan.passes() {
 			*s = *other
@@ -190,7 +189,7 @@ func (s *SmoothProgram) constraints() (*solvers.Constraints, error) {
 	if s.plan.jacobian == nil {
 		return nil, nil
 	}
-	g := s.plan.jacobian.y
+	g := s.plan.constraints
 	values, err := Values(g, s.z)
 	return &solvers.Constraints{
 		Count: g.Size(), Equalities: elements(s.zero),

@@ -238,7 +238,11 @@ func (sel *selection) pick(t *tensor) (err error) {
 	}
 	n := sel.x.Shape()[sel.axis]
 	if t.varies { // Take checks each position when the program runs.
-		t = t.script.symbolic(ops.Take(graph.Const(counting(n)), 0, t.expr))
+		at := t.expr
+		if t.script.tracingPlayers > 0 {
+			at = ops.Add(at, ops.Scale(ops.Less(at, graph.Scalar(0)), float64(n)))
+		}
+		t = t.script.symbolic(ops.Take(graph.Const(counting(n)), 0, at))
 	} else {
 		t = t.script.constant(slices.Clone(t.data), t.shape...)
 	}

@@ -45,6 +45,8 @@ type Script struct {
 	globals starlark.StringDict
 	lines   map[string]int32 // where the top level last binds each name
 
+	cancellation cancellation
+
 	mu      sync.Mutex // guards the run under way:
 	thread  *starlark.Thread
 	nodes   int     // varying tensors made
@@ -52,6 +54,9 @@ type Script struct {
 	fault   error   // raised where Starlark takes no error
 	random  *rand.Rand
 	tracing int // how many functions are under way whose one trace stands for many calls
+	// tracingPlayers counts those of them that are a cost(i, z). Their symbolic i stands for a known
+	// number, so a subscript such as z[i - 1] may count from the end.
+	tracingPlayers int
 }
 
 // Run runs the top level of a script.

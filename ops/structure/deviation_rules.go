@@ -1,4 +1,4 @@
-package graphfunc
+package structure
 
 import (
 	"slices"
@@ -6,8 +6,10 @@ import (
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/internal/fuse"
 	"github.com/gradus-go/gradus/internal/kernel"
-	"github.com/gradus-go/gradus/ops"
 )
+
+// A batchedOp is one that ops.Vmap has made. It fits only the shapes of its batch.
+type batchedOp interface{ ForOneItem() graph.Op }
 
 // elementwise applies e's op to the matching views of its arguments.
 func (d *deviation) elementwise(e *graph.Expr, views []View) func() *graph.Expr {
@@ -23,7 +25,11 @@ func (d *deviation) elementwise(e *graph.Expr, views []View) func() *graph.Expr 
 		if formOf(e).Code == kernel.Copy && formOf(e).Kind == fuse.Map && e.Op().String() != "StopGradient" {
 			return args[0] // a broadcast that only adds axes
 		}
-		return graph.Apply(e.Op(), args...)
+		op := e.Op()
+		for batch, ok := op.(batchedOp); ok; batch, ok = op.(batchedOp) {
+			op = batch.ForOneItem()
+		}
+		return graph.Apply(op, args...)
 	}
 }
 
@@ -70,13 +76,17 @@ func (d *deviation) sum(e, terms *graph.Expr, to []int, divisor float64, views [
 	}
 	deviated := d.request(terms, moved)
 	total := func(terms *graph.Expr) *graph.Expr {
-		return ops.Div(ops.ScatterAdd(terms, 0, into, len(views)), graph.Scalar(divisor))
+		sums := scatter(terms, fuse.List(into), len(views))
+		if divisor == 1 {
+			return sums
+		}
+		return mul(sums, graph.Const(slices.Repeat([]float64{1 / divisor}, len(views))))
 	}
 	return func() *graph.Expr {
 		if len(moved) == allTerms {
 			return total(deviated())
 		}
-		return ops.Add(elementsOf(e, views), total(ops.Sub(deviated(), elementsOf(terms, moved))))
+		return add(elementsOf(e, views), total(sub(deviated(), elementsOf(terms, moved))))
 	}
 }
 
@@ -109,30 +119,29 @@ func (d *deviation) concatenation(e *graph.Expr, axis int, views []View) func() 
 		for i, build := range builders {
 			parts[i] = build()
 		}
-		return ops.ScatterAdd(Flatten(parts), 0, slices.Concat(places...), len(views))
+		return scatter(flatten(parts...), fuse.List(slices.Concat(places...)), len(views))
 	}
 }
 
-// asSumOfProducts restates the matrix product e, or returns nil if it has too many terms.
+// asSumOfProducts restates the matrix product e, without the terms in which a constant factor is zero.
+// It returns nil if there are too many terms.
 func asSumOfProducts(e *graph.Expr, form fuse.Form) *graph.Expr {
-	// Both factors are laid out as (…, row, column, term), with length 1 on the axis that they lack.
-	layOut := func(factor *graph.Expr, transpose bool, missingAxis int) *graph.Expr {
-		shape := factor.Shape()
-		rank := len(shape)
-		if transpose {
-			perm := make([]int, rank)
-			for i := range perm {
-				perm[i] = i
-			}
-			perm[rank-2], perm[rank-1] = rank-1, rank-2
-			factor = ops.Transpose(factor, perm...)
-		}
-		return ops.Reshape(factor, slices.Insert(factor.Shape(), rank-2+missingAxis, 1)...)
-	}
-	left, right := layOut(e.Args()[0], form.Transposed[0], 1), layOut(e.Args()[1], !form.Transposed[1], 0)
-	if shape := left.Shape(); e.Size()*shape[len(shape)-1] > maxViews {
+	shape, a, b := e.Shape(), e.Args()[0], e.Args()[1]
+	batch, rows, cols := shape[:len(shape)-2], shape[len(shape)-2], shape[len(shape)-1]
+	left, right := newLines(a, batch, form.Transposed[0]), newLines(b, batch, !form.Transposed[1])
+	if e.Size()*left.length > maxViews {
 		return nil
 	}
-	products := ops.Mul(left, right)
-	return ops.Sum(products, len(products.Shape())-1)
+	leftMask, rightMask := valuesWithZeros(a), valuesWithZeros(b)
+	var ofLeft, ofRight, into []int
+	for k := range e.Size() {
+		row, column := left.line(k/(rows*cols), k/cols%rows), right.line(k/(rows*cols), k%cols)
+		for term := range left.length {
+			if i, j := row.at(term), column.at(term); (leftMask == nil || leftMask[i] != 0) && (rightMask == nil || rightMask[j] != 0) {
+				ofLeft, ofRight, into = append(ofLeft, i), append(ofRight, j), append(into, k)
+			}
+		}
+	}
+	products := mul(gather(a, fuse.List(ofLeft)), gather(b, fuse.List(ofRight)))
+	return reshape(scatter(products, fuse.List(into), e.Size()), shape)
 }

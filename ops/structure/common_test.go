@@ -1,10 +1,11 @@
-package graphfunc
+package structure_test
 
 import (
 	"testing"
 
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/ops"
+	"github.com/gradus-go/gradus/ops/structure"
 )
 
 func TestMergeCommonJoinsOnlyEquals(t *testing.T) {
@@ -17,7 +18,7 @@ func TestMergeCommonJoinsOnlyEquals(t *testing.T) {
 		}
 	}
 	count := len(distinct())
-	merged := MergeCommon(append(distinct(), distinct()...))
+	merged := structure.MergeCommon(append(distinct(), distinct()...))
 	for i, a := range merged {
 		for j, b := range merged[:i] {
 			if same := i%count == j%count; (a == b) != same {

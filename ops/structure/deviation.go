@@ -1,4 +1,4 @@
-package graphfunc
+package structure
 
 import (
 	"errors"
@@ -8,7 +8,6 @@ import (
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/internal/fuse"
 	"github.com/gradus-go/gradus/internal/kernel"
-	"github.com/gradus-go/gradus/ops"
 )
 
 // A View is one element of an expression as it would be if one player alone deviated.
@@ -142,9 +141,9 @@ func (d *deviation) request(e *graph.Expr, views []View) func() *graph.Expr {
 			for k := range positions {
 				positions[k] -= e.Size()
 			}
-			return ops.Gather(set.value, 0, positions)
+			return gather(set.value, fuse.List(positions))
 		}
-		return ops.Gather(Flatten([]*graph.Expr{e, set.value}), 0, positions)
+		return gather(flatten(e, set.value), fuse.List(positions))
 	}
 }
 
@@ -154,7 +153,7 @@ func elementsOf(e *graph.Expr, views []View) *graph.Expr {
 	for k, v := range views {
 		elements[k] = v.Element
 	}
-	return ops.Gather(ops.Reshape(e, e.Size()), 0, elements)
+	return gather(e, fuse.List(elements))
 }
 
 // moveViews returns the views with each element k replaced by source[k].

@@ -1,4 +1,4 @@
-package graphfunc
+package structure
 
 import (
 	"fmt"

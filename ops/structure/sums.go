@@ -1,17 +1,15 @@
-package graphfunc
+package structure
 
 import (
-	"math"
 	"slices"
 
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/internal/fuse"
-	"github.com/gradus-go/gradus/ops"
 )
 
-// longSums returns the sums of many variables that some nonlinear op takes, each after those that it is built on.
+// LongSums returns the sums of many variables that some nonlinear op takes, each after those that it is built on.
 // Such an op makes the Hessian dense, though with a low rank, unless the sum is a variable of its own.
-func longSums(x *graph.Expr, exprs []*graph.Expr) (sums []*graph.Expr) {
+func LongSums(x *graph.Expr, exprs []*graph.Expr) (sums []*graph.Expr) {
 	const manyVariables = 50
 	d := newDependence(x)
 	isLong := func(row []int32) bool { return len(row) > manyVariables }
@@ -53,27 +51,26 @@ func statesItsDerivative(e *graph.Expr) bool {
 	return ok && former.Form().Kind == fuse.Reshape && len(e.Args()) > 1 && e.Op().String() != "Mean"
 }
 
-// withSumsAsVariables returns the expressions with a variable in place of each sum, and the equalities that define those.
-func withSumsAsVariables(exprs, sums []*graph.Expr) (restated, equalities []*graph.Expr, auxiliaries []auxiliary) {
-	var variables []*graph.Expr
+// SumsAsVariables returns the expressions with a variable in place of each sum, the equalities that define those, and the variables.
+func SumsAsVariables(exprs, sums []*graph.Expr) (restated, equalities, variables []*graph.Expr) {
 	for k, sum := range sums {
 		v := graph.Var("sum", sum.Shape()...)
-		equalities = append(equalities, ops.Sub(graph.Substitute(sums[k:k+1], sums[:k], variables)[0], v))
-		variables, auxiliaries = append(variables, v), append(auxiliaries, auxiliary{v, sum, math.Inf(-1)})
+		equalities = append(equalities, sub(graph.Substitute(sums[k:k+1], sums[:k], variables)[0], v))
+		variables = append(variables, v)
 	}
-	return graph.Substitute(exprs, sums, variables), equalities, auxiliaries
+	return graph.Substitute(exprs, sums, variables), equalities, variables
 }
 
 // isLinear reports whether e is linear in its arguments that are not constant.
 func isLinear(e *graph.Expr) bool {
-	switch name := e.Op().String(); name {
-	case "Neg", "Sub", "Mean":
+	switch e.Op().String() {
+	case "Add", "Sub", "Neg", "Sum", "Mean", "Reshape", "Broadcast", "Transpose", "Concat", "Gather", "ScatterAdd":
 		return true
 	case "Mul", "MatMul":
 		return slices.ContainsFunc(e.Args(), (*graph.Expr).IsConst)
 	case "Div":
 		return e.Args()[1].IsConst()
 	default:
-		return slices.Contains(addingOps, name)
+		return false
 	}
 }

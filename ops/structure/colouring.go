@@ -1,4 +1,4 @@
-package graphfunc
+package structure
 
 import (
 	"cmp"
@@ -10,10 +10,10 @@ import (
 	"github.com/gradus-go/gradus/internal/limit"
 )
 
-// A sparseJacobian evaluates ∂y/∂x in few passes, by the colouring of Curtis, Powell and Reid: columns that
+// A Jacobian evaluates ∂y/∂x in few passes, by the colouring of Curtis, Powell and Reid: columns that
 // share no row are found together, in one product with their sum. A long row would give all its columns
 // different colours, so long rows are found apart, by products from the left with their own colouring.
-type sparseJacobian struct {
+type Jacobian struct {
 	y, x      *graph.Expr
 	symmetric bool // y is a gradient, so a long row gives its column too, and only one triangle is wanted
 	pattern   [][]int32
@@ -23,9 +23,10 @@ type sparseJacobian struct {
 	leastPasses, entries int
 }
 
-// planJacobian finds the pattern, and sets apart the rows that make the bound on the passes least.
-func planJacobian(d *dependence, y *graph.Expr, symmetric bool) *sparseJacobian {
-	j := &sparseJacobian{y: y, x: d.x, symmetric: symmetric, pattern: d.rows(y), isLong: make([]bool, y.Size())}
+// PlanJacobian finds the pattern, and sets apart the rows that make the bound on the passes least.
+// If symmetric is set, y must be a gradient, and each entry off the diagonal is given once.
+func PlanJacobian(y, x *graph.Expr, symmetric bool) *Jacobian {
+	j := &Jacobian{y: y, x: x, symmetric: symmetric, pattern: newDependence(x).rows(y), isLong: make([]bool, y.Size())}
 	byLength := make([]int, len(j.pattern))
 	for i, row := range j.pattern {
 		byLength[i], j.entries = i, j.entries+len(row)
@@ -55,6 +56,9 @@ func planJacobian(d *dependence, y *graph.Expr, symmetric bool) *sparseJacobian 
 	}
 	return j
 }
+
+// Passes returns about how many passes through the graph evaluate the Jacobian.
+func (j *Jacobian) Passes() int { return j.leastPasses }
 
 // A pass is one product with the Jacobian.
 type pass struct {
@@ -102,8 +106,8 @@ func colour(entries, seed, read []int, seeds, reads int) (passes []pass) {
 // A sparseFunc writes the entries of a sparse matrix, given x and the other variables.
 type sparseFunc = func(dst []float64, at ...[]float64) error
 
-// compile returns the places of the entries and the function that evaluates them.
-func (j *sparseJacobian) compile(others ...*graph.Expr) (rows, cols []int, evaluate sparseFunc, err error) {
+// Compile returns the places of the entries, and the function that evaluates them from x and the other variables.
+func (j *Jacobian) Compile(others ...*graph.Expr) (rows, cols []int, evaluate func(dst []float64, at ...[]float64) error, err error) {
 	const bytesPerEntry = 160 // here and in the solver's factorisation
 	if err := limit.CheckMemory(fmt.Sprintf("a matrix of %d derivatives", j.entries), bytesPerEntry*float64(j.entries)); err != nil {
 		return nil, nil, nil, err
@@ -144,7 +148,7 @@ func (j *sparseJacobian) compile(others ...*graph.Expr) (rows, cols []int, evalu
 }
 
 // keepOneTriangle drops the entries whose mirror images are found too, and renumbers the rest in the passes.
-func (j *sparseJacobian) keepOneTriangle(rows, cols []int, passes ...[]pass) (keptRows, keptCols []int) {
+func (j *Jacobian) keepOneTriangle(rows, cols []int, passes ...[]pass) (keptRows, keptCols []int) {
 	for _, group := range passes {
 		for at, p := range group {
 			kept := pass{seeds: p.seeds}
@@ -179,6 +183,7 @@ func compilePasses(passes []pass, seed *graph.Expr, variables []*graph.Expr, pro
 			if len(results) == 0 {
 				return err
 			}
+			clear(inputs[1:]) // which the program keeps
 			for i, k := range p.entries {
 				dst[k] = results[0][p.from[i]]
 			}

@@ -1,0 +1,8 @@
+// Package structure analyses graphs for the solvers. It finds which elements depend on which, evaluates
+// sparse Jacobians in few passes, gives variables to the sums that would make those dense, and restates
+// a game's costs as they are when each player alone deviates.
+//
+// It serves package ops and the problems of Gradus, and is public only because Go has no narrower way to
+// share it between them. It may change in any release. Each function that it compiles serves one
+// goroutine at a time.
+package structure
