@@ -7,11 +7,14 @@ import (
 	"image"
 	"math"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
 
 	"github.com/gradus-go/gradus/cmd/gradus/internal/report"
 	"github.com/gradus-go/gradus/problems/incentive"
+	"github.com/gradus-go/gradus/problems/mdp"
 	"github.com/gradus-go/gradus/solvers"
 )
 
@@ -21,7 +24,7 @@ func (iv incentiveView) figures(page *report.Page, x []float64, e *incentive.Eva
 	states, actions, symbols := p.Followers[0].Dims()
 	page.Set("model", fmt.Sprintf("%d types, %d states, %d actions, %d symbols, %d payments", len(p.Followers), states, actions, symbols, len(x)))
 	page.Set("sequences", fmt.Sprintf("%d observations each; %s", p.Observations, iv.basis(e)))
-	page.Set("temperature", fmt.Sprintf("%g; of the policy, %g", p.Temperature, cmp.Or(p.PolicyTemperature, p.Temperature)))
+	iv.describeFollowers(page)
 	page.Set("cost", fmt.Sprintf("l1 %g, l2 %g, expected %g", p.Cost.L1, p.Cost.L2, p.Cost.Expected))
 	if p.Budget > 0 {
 		page.Set("budget", fmt.Sprint(p.Budget))
@@ -42,6 +45,43 @@ func (iv incentiveView) figures(page *report.Page, x []float64, e *incentive.Eva
 		page.Add("payments", "The amount of each payment, in the scenario's order.", bars)
 	}
 	return err
+}
+
+// describeFollowers adds the settings that may differ from one type or sensor to the next.
+func (iv incentiveView) describeFollowers(page *report.Page) {
+	p := iv.Incentive
+	page.Set("temperature", forEach(iv.types, each(p.Followers, func(f mdp.Follower) string {
+		temperature, policyTemperature := p.Temperatures(f)
+		return fmt.Sprintf("%g; of the policy, %g", temperature, policyTemperature)
+	})))
+	if p.Horizon > 0 {
+		page.Set("horizon", fmt.Sprintf("%d steps", p.Horizon))
+	}
+	if iv.Grid == nil {
+		return
+	}
+	var sensors, rates []string
+	for k, name := range iv.Grid.SymbolNames()[1:] {
+		sensors, rates = append(sensors, "sensor "+name), append(rates, fmt.Sprint(iv.Grid.Detection(k+1)))
+	}
+	if len(sensors) > 0 {
+		page.Set("detection", forEach(sensors, rates))
+	}
+}
+
+// forEach returns the value that all share, or else the first few names with theirs.
+func forEach(names, values []string) string {
+	if slices.Min(values) == slices.Max(values) {
+		return values[0]
+	}
+	var parts []string
+	for k, name := range names[:min(len(names), shown)] {
+		parts = append(parts, fmt.Sprintf("%s (%s)", name, values[k]))
+	}
+	if len(names) > shown {
+		parts = append(parts, fmt.Sprintf("and %d more", len(names)-shown))
+	}
+	return strings.Join(parts, ", ")
 }
 
 // maxDrawnTypes is the most types whose occupancy is drawn.
@@ -65,9 +105,16 @@ func (iv incentiveView) drawOccupancy(page *report.Page, x []float64) error {
 	shares := slices.Concat(before[:len(types)], after[:len(types)])
 	top := slices.Max(each(shares, slices.Max))
 	var view image.Rectangle
+	var choices [2][]*mat.Dense // unpaid and paid
 	if iv.Grid != nil {
+		for k, at := range [][]float64{make([]float64, len(x)), x} {
+			if choices[k], err = iv.Incentive.Choices(at); err != nil {
+				return err
+			}
+		}
 		view = iv.visited(shares, top)
 		caption += fmt.Sprintf(" Letters are the map's. The best paid cells, %d at most, are marked with their largest payment.", maxMarked)
+		caption += " An arrow is a move that the type chooses in at least a third of its steps from that cell."
 	}
 	var panels []report.Panel
 	for i, name := range types {
@@ -77,10 +124,32 @@ func (iv incentiveView) drawOccupancy(page *report.Page, x []float64) error {
 			continue
 		}
 		panels = append(panels,
-			iv.gridMap(name+", unpaid", share, before[i], top, nil).Crop(view), iv.gridMap(name+", paid", share, after[i], top, x).Crop(view))
+			iv.withArrows(iv.gridMap(name+", unpaid", share, before[i], top, nil), choices[0][i]).Crop(view),
+			iv.withArrows(iv.gridMap(name+", paid", share, after[i], top, x), choices[1][i]).Crop(view))
 	}
 	page.Figures = append(page.Figures, report.Figure{Name: "occupancy", Caption: caption, Panels: panels, Columns: 2})
 	return nil
+}
+
+// withArrows marks a type's usual moves on a map, given how often it takes each action in each state.
+// Where a policy varies with time, that weighs each step by the chance of being in the cell then.
+func (iv incentiveView) withArrows(m report.Map, choices *mat.Dense) report.Map {
+	const (
+		rarelyThere = 0.02    // expected visits, below which a cell is off the type's routes
+		usualShare  = 1.0 / 3 // of the choices in a cell; a type that does not care gives each a quarter
+	)
+	steps := map[string]image.Point{"north": {Y: -1}, "south": {Y: 1}, "west": {X: -1}, "east": {X: 1}}
+	names := iv.Grid.ActionNames()
+	for state := range m.Cells {
+		counts := choices.RawRowView(state)
+		visits := floats.Sum(counts)
+		for action, count := range counts {
+			if visits >= rarelyThere && count >= usualShare*visits && !iv.Grid.IsSink(state) {
+				m.Cells[state].Arrows = append(m.Cells[state].Arrows, steps[names[action]])
+			}
+		}
+	}
+	return m
 }
 
 // visited returns the columns and rows worth drawing: all of a small grid,
@@ -103,13 +172,17 @@ func (iv incentiveView) visited(shares [][]float64, top float64) (view image.Rec
 // maxMarked is the most cells whose payments are marked on a map.
 const maxMarked = 24
 
-// paidCells returns the largest payment in each state.
+// paidCells returns the most that an action is paid in each state.
 func (iv incentiveView) paidCells(x []float64) []float64 {
 	rows, columns := iv.Grid.Dims()
-	paid := make([]float64, rows*columns)
+	paid, byPair := make([]float64, rows*columns), map[incentive.Pair]float64{}
 	for k, amount := range x {
-		state := iv.Incentive.Payments[k].State
-		paid[state] = max(paid[state], amount)
+		for _, pair := range iv.Incentive.Payments[k].Pairs() {
+			byPair[pair] += amount
+		}
+	}
+	for pair, amount := range byPair {
+		paid[pair.State] = max(paid[pair.State], amount)
 	}
 	return paid
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
 
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/ops"
@@ -121,6 +122,12 @@ func TestHorizonInClosedForm(t *testing.T) {
 		}
 		near(t, "occupancy", shares[i][1:], []float64{seenThere / (horizon + 1)}, 1e-14)
 	}
+	choices, err := p.Choices([]float64{x})
+	if err != nil {
+		t.Fatal(err)
+	}
+	near(t, "times that each type leaves, and all its steps", []float64{choices[0].At(0, 1), choices[1].At(0, 1), mat.Sum(choices[1])},
+		[]float64{1 - chances[0][horizon], 1 - chances[1][horizon], horizon}, 1e-14)
 	near(t, "expected payment", []float64{e.Cost}, []float64{cost}, 1e-14)
 	posterior := func(from, to int) []float64 {
 		a, b := floats.Sum(chances[0][from:to]), floats.Sum(chances[1][from:to])

@@ -126,34 +126,6 @@ func (r *response) posteriorsOf(chains []float64, sequences [][]int, batch []int
 	return out[0], nil
 }
 
-// Occupancy returns, for each type, the share of the observations that it spends in each state under
-// the payments x.
-func (p *Problem) Occupancy(x []float64) ([][]float64, error) {
-	r, err := p.responseAt(x)
-	if err != nil {
-		return nil, err
-	}
-	out, err := evaluate([]*graph.Expr{r.x}, []*graph.Expr{r.chains}, x)
-	if err != nil {
-		return nil, err
-	}
-	shares := make([][]float64, r.types)
-	for i, f := range r.Followers {
-		shares[i] = make([]float64, r.states)
-		now, next := slices.Clone(f.Initial), make([]float64, r.states)
-		for t := range r.Observations {
-			chain := out[0][(i*r.chainSteps()+r.chainAfter(t))*len(r.moves):]
-			floats.AddScaled(shares[i], 1/float64(r.Observations), now)
-			clear(next)
-			for k, move := range r.moves {
-				next[move.Col] += now[move.Row] * chain[k]
-			}
-			now, next = next, now
-		}
-	}
-	return shares, nil
-}
-
 // responseAt returns the followers' response, having checked x. Nothing is sampled from it.
 func (p *Problem) responseAt(x []float64) (*response, error) {
 	unsampled := *p

@@ -93,7 +93,11 @@ func (t *Incentive) Axes() map[string]Axis {
 	p := t.Scenario.Incentive
 	states, _, _ := p.Followers[0].Dims()
 	payments, samples := resize.AllPayments(p, t.Scenario.Grid), cmp.Or(p.Samples, usualSamples)
-	lengths := geometric(max(1, p.Observations/2), span/2*p.Observations)
+	longest := maxObservations
+	if p.Horizon > 0 {
+		longest = min(longest, p.Horizon+1)
+	}
+	lengths := geometric(max(1, p.Observations/2), min(longest, span/2*p.Observations))
 	if p.Samples == 0 { // the exact sum grows exponentially
 		lengths = geometric(max(1, p.Observations/3), max(2, p.Observations))
 	}
@@ -103,7 +107,7 @@ func (t *Incentive) Axes() map[string]Axis {
 			Resize: t.resized(func(q *incentive.Problem, n int) error { q.Samples = n; return nil }),
 		},
 		"observations": {
-			How: "the length of a sequence", Defaults: lengths, Unit: 1, Most: maxObservations,
+			How: "the length of a sequence", Defaults: lengths, Unit: 1, Most: longest,
 			Resize: t.resized(func(q *incentive.Problem, n int) error { q.Observations = n; return nil }),
 		},
 		"payments": {

@@ -41,6 +41,8 @@ type Cell struct {
 	Wall   bool
 	Sensor string // cells of one sensor are outlined together
 	Paid   string // the amount, if a payment is on offer
+
+	Arrows []image.Point // steps to neighbouring cells, in columns and rows
 }
 
 const mapSide vg.Length = 215
@@ -99,6 +101,9 @@ func (m Map) explain(key *legend) {
 	if slices.ContainsFunc(m.Cells, func(c Cell) bool { return c.Paid != "" }) {
 		key.add("payment", func(c draw.Canvas, _ pen) { drawCoin(c, c.Center().Add(vg.Point{X: 4}), 4) })
 	}
+	if m.side() >= leastArrowSide && slices.ContainsFunc(m.Cells, func(c Cell) bool { return len(c.Arrows) > 0 }) {
+		key.add("usual move", func(c draw.Canvas, _ pen) { drawArrow(c, c.Center().Add(vg.Point{X: 4}), vg.Point{X: 4}) })
+	}
 }
 
 // Plot implements plot.Plotter.
@@ -124,6 +129,9 @@ func (m Map) Plot(c draw.Canvas, _ *plot.Plot) {
 		}
 		named[cell.Sensor] = true
 		m.annotate(draw.Canvas{Canvas: c.Canvas, Rectangle: cellOf(c, m.rows(), m.Columns, i)}, cell, side)
+	}
+	if m.side() >= leastArrowSide {
+		m.drawArrows(c, min(4, side/5))
 	}
 	drawScale(c, m.Scale, m.Top)
 }
