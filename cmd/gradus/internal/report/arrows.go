@@ -30,6 +30,9 @@ func (m Map) drawArrows(c draw.Canvas, reach vg.Length) {
 			along := vg.Point{X: vg.Length(step.X), Y: -vg.Length(step.Y)}
 			border := box.Center().Add(vg.Point{X: along.X * box.Size().X / 2, Y: along.Y * box.Size().Y / 2})
 			aside := vg.Point{X: along.Y, Y: -along.X}.Scale(0.9 * reach)
+			if step.Y != 0 { // a payment is written just above this border
+				border.Y -= 0.7 * reach
+			}
 			drawArrow(c, border.Add(aside), along.Scale(reach))
 		}
 	}
