@@ -1,6 +1,6 @@
-// Package analytic holds the hand-derived gradients of the payoffs in package model, and of
-// the penalties. It uses no graph, so it can be set against package game, which gets the
-// same numbers by automatic differentiation.
+// Package analytic holds the hand-derived gradients of the payoffs in package model, of the
+// penalties, and of an equilibrium in a leader's payments. It uses no graph, so it can be set
+// against package game, which gets the same numbers by automatic differentiation.
 package analytic
 
 import (
@@ -19,6 +19,8 @@ var errNotFinite = errors.New("the hand-derived payoff or its gradient is NaN or
 type payoff interface {
 	// local returns fₙ at x and sets grad, unless it is nil, to ∇ₙfₙ, given the neighbours' actions.
 	local(grad []float64, n int, x, neighbours, theta []float64) float64
+	// addSeconds adds weight times the further derivatives of fₙ to d.
+	addSeconds(d seconds, weight float64, n int, x, neighbours, theta []float64)
 }
 
 // A radial payoff is uₙ(xₙ; θ) + Σₘ ψₙ(‖xₙ − xₘ‖²), a case of eq. 8.
@@ -27,6 +29,9 @@ type radial interface {
 	own(grad []float64, n int, x, theta []float64) float64
 	// pair returns ψₙ and its derivative at a squared distance.
 	pair(n int, squared float64) (value, slope float64)
+	// addOwnHessian adds weight·∇²uₙ to a block, and pairCurvature returns ψₙ″.
+	addOwnHessian(block []float64, weight float64, n int, x, theta []float64)
+	pairCurvature(n int, squared float64) float64
 }
 
 // separable sums a radial payoff over an agent's neighbours.
