@@ -125,7 +125,7 @@ func (s *sweeper) columns(found *sweep.Result) ([]string, error) {
 	case s.csv:
 		return known, nil
 	}
-	usual := []string{"value", "entropy", "welfare", "violation", "regret", "price_of_miscoordination"}
+	usual := []string{"value", "entropy", "welfare", "gap_closed", "violation", "regret", "price_of_miscoordination"}
 	if s.job == "solve" && isUnknown("x.4") {
 		usual = append(usual, "x.0", "x.1", "x.2", "x.3")
 	}

@@ -27,6 +27,8 @@ func (o *options) viewOf(t task.Task) view {
 		return incentiveView{t.Scenario, t.Types()}
 	case *task.Game:
 		return gameView{t, game.Route(o.route)}
+	case *task.Leader:
+		return leaderView{t}
 	case *task.Script:
 		return plainView{name: t.Scenario.Name, isGame: t.Scenario.Script.Game != nil}
 	}

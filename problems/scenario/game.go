@@ -22,6 +22,7 @@ type Game struct {
 	nodes     int
 	curvature float64 // zero leaves it to the payoff
 	drawTheta bool
+	leader    *game.Leader // nil unless the file has one; it lacks its game
 }
 
 // payoffSpec is what the key of a payoff decodes to.
@@ -97,7 +98,7 @@ func (g *Game) World(seed uint64, route game.Route) (*learn.World, error) {
 }
 
 func decodeGame(s *Scenario, root node) {
-	keys := []string{"kind", "radius", "box", "ball", "homes", "edges", "penalty", "steps", "learning", "beliefs"}
+	keys := []string{"kind", "radius", "box", "ball", "homes", "edges", "penalty", "steps", "learning", "beliefs", "leader"}
 	for _, p := range gamePayoffs {
 		keys = append(keys, p.key)
 	}
@@ -110,6 +111,7 @@ func decodeGame(s *Scenario, root node) {
 	}
 	g.decodeBeliefs(root.get("beliefs"))
 	g.decodeLearning(root)
+	g.leader = decodeLeader(root, g.stage)
 	s.Game = g
 }
 

@@ -15,6 +15,7 @@ package scenario
 import (
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -71,10 +72,14 @@ func LoadSeeded(name string, seed uint64, overrides ...string) (*Scenario, error
 }
 
 // LoadGame is [Load] for a file that must hold a game on a network, whose agents can learn.
+// They learn with no payments, so it warns if the file has a leader.
 func LoadGame(name string, overrides ...string) (*Scenario, error) {
 	s, err := Load(name, overrides...)
 	if err == nil && s.Game == nil {
 		return nil, fmt.Errorf("%s has no agents on a network to learn; give a scenario with \"kind: game\", such as coverage", name)
+	}
+	if err == nil && s.Game.HasLeader() {
+		slog.Warn(name + " has a leader, who plays no part in learning: the agents learn the game with no payments")
 	}
 	return s, err
 }

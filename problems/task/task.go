@@ -6,7 +6,7 @@
 //	solution, err := t.Solve(ctx, t.Start(), nil)
 //
 // A [Spec] names one run, and can be sent elsewhere as JSON. [Load] turns it into a [Task], which is
-// a [*Script], a [*Game], an [*Incentive], or a kind that another package has added with [Register].
+// a [*Script], a [*Game], a [*Leader], an [*Incentive], or a kind that another package has added with [Register].
 // Results have typed fields for what all kinds share, and [Details] for the rest.
 // Package bench/sweep repeats a Spec over settings and seeds.
 package task
@@ -90,6 +90,8 @@ func loadScenario(spec Spec) (Task, error) {
 		return &Script{s, spec}, nil
 	case s.Incentive != nil:
 		return &Incentive{s, spec}, nil
+	case s.Game != nil && s.Game.HasLeader():
+		return drawLeader(s, spec)
 	case s.Game != nil:
 		return drawGame(s, spec)
 	}

@@ -42,8 +42,8 @@ func TestASpecSurvivesJSON(t *testing.T) {
 
 func TestGorgoniaAgreesOnTheBuiltInScenarios(t *testing.T) {
 	for _, example := range scenario.Examples() {
-		// The route gorgonia takes no script, whether alone or as a scenario's objective or payoff.
-		if strings.HasSuffix(example.File, ".star") || strings.Contains(example.Source, "def ") {
+		// The route gorgonia takes no script, whether alone or as a scenario's objective or payoff, and no game's leader.
+		if strings.HasSuffix(example.File, ".star") || strings.Contains(example.Source, "def ") || strings.Contains(example.Source, "\nleader:") {
 			continue
 		}
 		var results []*Evaluation

@@ -97,6 +97,25 @@ func CopyNetwork(g *game.Game, n int) (*game.Game, error) {
 	return &copies, err
 }
 
+// CopyLeader returns the leader of n copies of l's game, who has its payments and its budget in each.
+func CopyLeader(l *game.Leader, n int) (_ *game.Leader, err error) {
+	copies, agents := *l, l.Game.Stage.Network.Agents()
+	if copies.Game, err = CopyNetwork(l.Game, n); err != nil {
+		return nil, err
+	}
+	copies.Payments, copies.Budget = nil, float64(n)*l.Budget
+	for first := 0; first < n*agents; first += agents {
+		for _, p := range l.Payments {
+			p.Agents = slices.Clone(p.Agents)
+			for k := range p.Agents {
+				p.Agents[k] += first
+			}
+			copies.Payments = append(copies.Payments, p)
+		}
+	}
+	return &copies, nil
+}
+
 // repeatEach repeats a list that has an item for each agent, and keeps one that all agents share.
 func repeatEach[T any](items []T, n int) []T {
 	if len(items) <= 1 {
