@@ -10,6 +10,16 @@ type Request struct {
 	Claimed []float64
 	// Rounding, unless nil, is the most that writing each entry of Claimed as text may have changed it.
 	Rounding []float64
+	// Claim, unless nil, stores the claimed gradient at any x in grad. Claimed must hold its value at the
+	// point under test. A diagnosis calls it at one or two other points, to confirm a match.
+	Claim func(grad, x []float64) error
+	// Stages holds the functions for the steps of the claim's derivation, by name. An incentive
+	// problem compares them with its own steps; docs/external.md lists the names.
+	Stages map[string]ArrayFunc
+
+	// Tolerance is the relative error allowed in a claim; the default is 1e-5. A problem's own routes
+	// are allowed as much, if that is more than they have anyway.
+	Tolerance float64
 
 	// AsPrinted checks the formulas as the problem's paper prints them.
 	AsPrinted bool
@@ -18,6 +28,15 @@ type Request struct {
 	// with the number that the present comparison has made.
 	Progress func(stage string, evaluations int)
 }
+
+// An Array holds numbers in row-major order. A scalar has an empty shape.
+type Array struct {
+	Shape  []int
+	Values []float64
+}
+
+// An ArrayFunc is a function of the point x and of further arrays, such as observed sequences.
+type ArrayFunc func(x []float64, data ...Array) (Array, error)
 
 // Begin reports that a stage begins, and returns the [Settings.Progress] for its comparisons.
 func (r *Request) Begin(stage string) func(evaluations int) error {

@@ -13,6 +13,9 @@ import (
 	"github.com/gradus-go/gradus/problems/game/model"
 )
 
+// routeTolerance is the relative error allowed between routes, as in gradcheck.Compare.
+const routeTolerance = 1e-8
+
 // A checker compares the routes of a game at one point.
 type checker struct {
 	gradcheck.Table
@@ -42,6 +45,7 @@ func (g *Game) CheckAll(ctx context.Context, x []float64, request *gradcheck.Req
 		Shape: []int{g.Stage.Network.Agents(), g.Stage.Dim}, Seed: request.Seed, Context: ctx, Budget: g.differenceBudget(),
 		Constants: map[string]float64{"ρ": g.Stage.Radius, "ρ²": g.Stage.Radius * g.Stage.Radius},
 	}}
+	c.settings.Tolerance = max(routeTolerance, request.Tolerance)
 	stages := []func() error{c.payoffs, c.actionGradients, c.penalties}
 	if request.AsPrinted {
 		stages = append(stages, c.printedPotential)
@@ -205,7 +209,9 @@ func (c *checker) claim() error {
 	f, _, err := c.game.Objective(c.x, Autodiff)
 	trusted, err := c.gradient(f, err)
 	if err == nil {
-		r := gradcheck.CheckVector(f, c.request.Claimed, trusted, c.x, &c.settings)
+		settings := c.settings
+		settings.Tolerance = c.request.Tolerance
+		r := gradcheck.CheckVector(f, c.request.Claimed, trusted, c.x, &settings)
 		r.AllowRounding(c.request.Rounding)
 		c.Add("claimed", "11", r)
 	}

@@ -67,10 +67,10 @@ func (l *Leader) CheckAll(ctx context.Context, payments []float64, request *grad
 	kinks = slices.Compact(kinks)
 
 	settings := r.checkSettings(payments, request)
-	settings.Progress = request.Begin("gradient")
+	settings.Progress, settings.Tolerance = request.Begin("gradient"), max(routeTolerance, request.Tolerance)
 	table.Add("gradient", "", r.judge(gradients, payments, kinks, settings))
 	if request.Claimed != nil && ctx.Err() == nil {
-		settings.Progress = request.Begin("claimed")
+		settings.Progress, settings.Tolerance = request.Begin("claimed"), request.Tolerance
 		trusted := gradients[0].Values
 		if len(kinks) > 0 {
 			trusted = nil // the claim may be the other side's

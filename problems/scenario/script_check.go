@@ -60,7 +60,7 @@ func (s *Script) CheckAll(ctx context.Context, x []float64, request *gradcheck.R
 
 func (s *Script) newCheck(ctx context.Context, x []float64, request *gradcheck.Request) (c *scriptCheck, err error) {
 	c = &scriptCheck{script: s, request: request, settings: s.differenceSettings(x, request.Seed), x: x, autodiff: make([]float64, len(x))}
-	c.settings.Context = ctx
+	c.settings.Context, c.settings.Tolerance = ctx, request.Tolerance
 	if c.f, err = s.Func(route.Autodiff, x, request.Seed); err != nil {
 		return nil, err
 	}
@@ -228,7 +228,7 @@ func (c *scriptCheck) constraints(name string, exprs []*graph.Expr) error {
 	}
 	at := func(x []float64) *gradcheck.Report {
 		bounds := c.script.differenceSettings(x, c.request.Seed)
-		settings := gradcheck.Settings{Lower: bounds.Lower, Upper: bounds.Upper, Seed: c.settings.Seed, Context: c.settings.Context, Progress: c.request.Begin(name)}
+		settings := gradcheck.Settings{Lower: bounds.Lower, Upper: bounds.Upper, Tolerance: c.request.Tolerance, Seed: c.settings.Seed, Context: c.settings.Context, Progress: c.request.Begin(name)}
 		var fault error
 		report := gradcheck.CheckVJP(g.Values, g.Count, func(dst, x, v []float64) {
 			fault = cmp.Or(fault, g.Gradient(dst, x, v))

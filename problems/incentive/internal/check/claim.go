@@ -54,7 +54,7 @@ func (c *checker) claim(claimed, rounding []float64) (*gradcheck.Report, error) 
 	c.begin("claimed")
 	s := c.settings(c.shape())
 	_, s.Absolute = c.rounding(0)
-	s.Tolerance = claimTolerance
+	s.Tolerance = cmp.Or(c.request.Tolerance, claimTolerance)
 	if c.count == 0 {
 		return c.sampledClaim(claimed, rounding, s)
 	}

@@ -36,6 +36,7 @@ func (t *tracer) judge(traces []*trace) (stages []gradcheck.Stage, err error) {
 		return nil, err
 	}
 	t.tolerance, t.floor = t.rounding(floats.Norm(traces[0].values[valueStage], math.Inf(1)))
+	t.tolerance = max(t.tolerance, t.request.Tolerance)
 	firstFailure := ""
 	for k, stage := range stageLabels {
 		if k == entropyStage && t.Samples > 0 {
