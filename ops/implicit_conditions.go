@@ -98,7 +98,11 @@ func (c *conditions) assemble() {
 	c.lambda = graph.Var("multipliers", c.constraints.Size())
 	force := graph.VJP([]*graph.Expr{c.constraints}, []*graph.Expr{c.lambda}, []*graph.Expr{c.z})[0]
 	// The conditions hold by their values, so their Jacobian must see all that changes those.
-	parts := withoutStopGradients([]*graph.Expr{c.field, Reshape(force, c.z.Size()), c.constraints})
+	parts := unwrapped([]*graph.Expr{c.field, Reshape(force, c.z.Size()), c.constraints}, "StopGradient")
+	if c.z.Size() > fewUnknowns {
+		// A softmax states its derivative, which is dense. Its value shows the sums that make it so.
+		parts = unwrapped(parts, "Softmax", "LogSoftmax")
+	}
 	c.field, c.force, c.constraints = parts[0], parts[1], parts[2]
 	operator := []*graph.Expr{c.field}
 	if c.lambda.Size() > 0 {
@@ -134,9 +138,10 @@ func rewritten(exprs []*graph.Expr, rule func(e *graph.Expr) *graph.Expr) []*gra
 	return visit(exprs)
 }
 
-func withoutStopGradients(exprs []*graph.Expr) []*graph.Expr {
+// unwrapped drops the named ops, which hand on the value of their first argument and change only its derivative.
+func unwrapped(exprs []*graph.Expr, names ...string) []*graph.Expr {
 	return rewritten(exprs, func(e *graph.Expr) *graph.Expr {
-		if e.Op() != nil && e.Op().String() == "StopGradient" {
+		if e.Op() != nil && slices.Contains(names, e.Op().String()) {
 			return Reshape(e.Args()[0], e.Shape()...)
 		}
 		return e

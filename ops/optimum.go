@@ -73,7 +73,7 @@ func Minimize(f func(z *graph.Expr) *graph.Expr, start *graph.Expr, region *Regi
 		if traced[0].Size() != 1 {
 			return fmt.Errorf("the function gives shape %v, but must give one number: sum it", traced[0].Shape())
 		}
-		c.objective, c.owners = withoutStopGradients(traced)[0], make([]int, c.z.Size())
+		c.objective, c.owners = unwrapped(traced, "StopGradient")[0], make([]int, c.z.Size())
 		return c.setField(graph.Grad(c.objective, c.z))
 	})
 }

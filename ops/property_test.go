@@ -135,6 +135,9 @@ func (c *composer) grow() *graph.Expr {
 		func() *graph.Expr { return ops.Arcsin(ops.Scale(ops.Arccos(ops.Scale(squashed, 0.5)), 0.3)) },
 		func() *graph.Expr { return ops.Arctan2(c.partner(x), positive) },
 		func() *graph.Expr { return ops.Cumprod(ops.Cos(ops.Scale(squashed, 0.2)), axis) },
+		func() *graph.Expr {
+			return ops.Root(func(z *graph.Expr) *graph.Expr { return ops.Sub(ops.Sinh(z), squashed) }, squashed, nil)
+		},
 		// These have kinks.
 		func() *graph.Expr { return ops.Abs(x) },
 		func() *graph.Expr { return ops.Maximum(x, c.partner(x)) },

@@ -67,7 +67,7 @@ func aggregates(e, x *graph.Expr) (found []*graph.Expr) {
 			shrinks = shrinks || arg.Size() >= manyVariables*e.Size()
 		}
 		isLong := func(row []int32) bool { return len(row) > manyVariables }
-		if shrinks && kind != fuse.Take && slices.ContainsFunc(d.rows(e), isLong) {
+		if isFew := 2*e.Size() <= x.Size(); shrinks && isFew && kind != fuse.Take && slices.ContainsFunc(d.rows(e), isLong) {
 			found = append(found, e)
 		}
 	}

@@ -21,7 +21,8 @@ const restartLength = 40
 // of the given work, or nil if that leaves it too few steps to be worth trying.
 func newGMRES(order, entries int, factorWork float64) *gmres {
 	const leastSteps, mostSteps = 100, 5000
-	steps := factorWork / float64(entries+restartLength*order)
+	const entryCost = 6 // in multiplications: an entry is reached through two indices, and a matrix serves two solves or more
+	steps := factorWork / float64(entryCost*entries+restartLength*order)
 	if steps < leastSteps {
 		return nil
 	}
