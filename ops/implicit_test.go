@@ -56,6 +56,34 @@ func TestRootOfALinearSystemIsItsSolution(t *testing.T) {
 	}
 }
 
+// onceDifferentiable is eˣ, with a VJP that has no derivative of its own.
+type onceDifferentiable struct{ isDerivative bool }
+
+func (onceDifferentiable) String() string                                { return "Exp" }
+func (onceDifferentiable) Shape(args []graph.Shape) (graph.Shape, error) { return args[0], nil }
+
+func (op onceDifferentiable) Kernel([]graph.Shape) graph.Kernel {
+	return func(dst []float64, args [][]float64) error {
+		if dst[0] = math.Exp(args[0][0]); op.isDerivative {
+			dst[0] *= args[1][0]
+		}
+		return nil
+	}
+}
+
+func (op onceDifferentiable) VJP(g, _ *graph.Expr, args []*graph.Expr, _ []bool) []*graph.Expr {
+	if op.isDerivative {
+		return nil
+	}
+	return []*graph.Expr{graph.Apply(onceDifferentiable{true}, args[0], g)}
+}
+
+func TestRootNeedsOnlyFirstDerivatives(t *testing.T) {
+	x := graph.Var("x", 1)
+	z := ops.Root(func(z *graph.Expr) *graph.Expr { return ops.Sub(graph.Apply(onceDifferentiable{}, z), x) }, numbers(0), nil)
+	near(t, "the logarithm and its slope", slices.Concat(run(t, x, []float64{4}, z, graph.Grad(z, x)[0])...), []float64{math.Log(4), 0.25}, 1e-15)
+}
+
 func TestProjectionOntoASimplex(t *testing.T) {
 	x := graph.Var("x", 3)
 	for _, scale := range []float64{1, 1e-14, 1e12} {
@@ -259,7 +287,9 @@ func TestKinkHasTheSlopeOfTheInactiveSide(t *testing.T) {
 func TestInnerSolveForgetsEarlierRuns(t *testing.T) {
 	x := graph.Var("x", 1)
 	build := func() *graph.Expr { // It has two minima for a small x, and one for a large one.
-		z := ops.Minimize(func(z *graph.Expr) *graph.Expr { return ops.Add(ops.Square(ops.Sub(ops.Square(z), scalar(1))), ops.Mul(x, z)) }, numbers(1), nil, nil)
+		z := ops.Minimize(func(z *graph.Expr) *graph.Expr {
+			return ops.Add(ops.Square(ops.Sub(ops.Square(z), scalar(1))), ops.Mul(x, z))
+		}, numbers(1), nil, nil)
 		return ops.Concat(0, z, graph.Grad(z, x)[0])
 	}
 	used := build()

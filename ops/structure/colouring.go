@@ -112,6 +112,11 @@ func (j *Jacobian) Compile(others ...*graph.Expr) (rows, cols []int, evaluate fu
 	if err := limit.CheckMemory(fmt.Sprintf("a matrix of %d derivatives", j.entries), bytesPerEntry*float64(j.entries)); err != nil {
 		return nil, nil, nil, err
 	}
+	u, v := graph.Var("cotangent", j.y.Shape()...), graph.Var("tangent", j.x.Shape()...)
+	tangent := graph.JVP(j.y, j.x, v)
+	if tangent.Err() != nil && !j.symmetric { // An op has no second derivative, which products from the left do without.
+		j.isLong = slices.Repeat([]bool{true}, len(j.isLong))
+	}
 	var ofLong, ofShort []int
 	for i, row := range j.pattern {
 		for _, column := range row {
@@ -134,14 +139,13 @@ func (j *Jacobian) Compile(others ...*graph.Expr) (rows, cols []int, evaluate fu
 	}
 
 	variables := append([]*graph.Expr{j.x}, others...)
-	u, v := graph.Var("cotangent", j.y.Shape()...), graph.Var("tangent", j.x.Shape()...)
 	fromLeft, err := compilePasses(byRows, u, variables, func() *graph.Expr {
 		return graph.VJP([]*graph.Expr{j.y}, []*graph.Expr{u}, []*graph.Expr{j.x})[0]
 	})
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	fromRight, err := compilePasses(byColumns, v, variables, func() *graph.Expr { return graph.JVP(j.y, j.x, v) })
+	fromRight, err := compilePasses(byColumns, v, variables, func() *graph.Expr { return tangent })
 	return rows, cols, func(dst []float64, at ...[]float64) error {
 		return cmp.Or(fromLeft(dst, at...), fromRight(dst, at...))
 	}, err

@@ -64,6 +64,7 @@ func CostsOneByOne(x *graph.Expr, owners []int, cost func(i int) *graph.Expr) (*
 	}
 	c.Each = MergeCommon(c.Each)
 	if c.Vector = flatten(c.Each...); c.players() > FewPlayers {
+		c.Vector = vectorise(c.Each)
 		_ = c.deviate() // If it fails, the costs are taken one by one.
 	}
 	return c, nil

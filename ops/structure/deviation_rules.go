@@ -8,8 +8,17 @@ import (
 	"github.com/gradus-go/gradus/internal/kernel"
 )
 
-// A batchedOp is one that ops.Vmap has made. It fits only the shapes of its batch.
-type batchedOp interface{ ForOneItem() graph.Op }
+// opForAnyShape returns the op of an elementwise expression. One that ops.Vmap has made fits only the shapes of its batch.
+func opForAnyShape(e *graph.Expr) graph.Op {
+	op := e.Op()
+	for {
+		batch, isBatch := op.(interface{ ForOneItem() graph.Op })
+		if !isBatch {
+			return op
+		}
+		op = batch.ForOneItem()
+	}
+}
 
 // elementwise applies e's op to the matching views of its arguments.
 func (d *deviation) elementwise(e *graph.Expr, views []View) func() *graph.Expr {
@@ -25,11 +34,7 @@ func (d *deviation) elementwise(e *graph.Expr, views []View) func() *graph.Expr 
 		if formOf(e).Code == kernel.Copy && formOf(e).Kind == fuse.Map && e.Op().String() != "StopGradient" {
 			return args[0] // a broadcast that only adds axes
 		}
-		op := e.Op()
-		for batch, ok := op.(batchedOp); ok; batch, ok = op.(batchedOp) {
-			op = batch.ForOneItem()
-		}
-		return graph.Apply(op, args...)
+		return graph.Apply(opForAnyShape(e), args...)
 	}
 }
 
@@ -76,11 +81,7 @@ func (d *deviation) sum(e, terms *graph.Expr, to []int, divisor float64, views [
 	}
 	deviated := d.request(terms, moved)
 	total := func(terms *graph.Expr) *graph.Expr {
-		sums := scatter(terms, fuse.List(into), len(views))
-		if divisor == 1 {
-			return sums
-		}
-		return mul(sums, graph.Const(slices.Repeat([]float64{1 / divisor}, len(views))))
+		return divided(scatter(terms, fuse.List(into), len(views)), divisor)
 	}
 	return func() *graph.Expr {
 		if len(moved) == allTerms {

@@ -58,6 +58,13 @@ func add(a, b *graph.Expr) *graph.Expr { return binary("Add", kernel.Add, a, b) 
 func sub(a, b *graph.Expr) *graph.Expr { return binary("Sub", kernel.Sub, a, b) }
 func mul(a, b *graph.Expr) *graph.Expr { return binary("Mul", kernel.Mul, a, b) }
 
+func divided(vector *graph.Expr, by float64) *graph.Expr {
+	if by == 1 {
+		return vector
+	}
+	return mul(vector, graph.Const(slices.Repeat([]float64{1 / by}, vector.Size())))
+}
+
 func reshape(x *graph.Expr, shape graph.Shape) *graph.Expr {
 	if slices.Equal(x.Shape(), shape) {
 		return x

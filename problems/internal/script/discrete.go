@@ -72,6 +72,11 @@ func floorQuotient(a, b float64) float64 {
 }
 
 func divideKnown(c *call, f func(a, b float64) float64) *graph.Expr {
+	if c.tracingPlayers > 0 {
+		if e := c.dividePlayer(f); e != nil {
+			return e
+		}
+	}
 	a, b := c.known(0), c.known(1)
 	if c.operands != floating && slices.Contains(b.data, 0) {
 		return c.fail("an integer is divided by zero")

@@ -6,7 +6,6 @@ import (
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/internal/table"
 	"github.com/gradus-go/gradus/ops"
-	"github.com/gradus-go/gradus/ops/structure"
 )
 
 func init() {
@@ -128,27 +127,4 @@ func requiredParams(f *starlark.Function) (count int) {
 		}
 	}
 	return count
-}
-
-// costsInOneTrace returns all costs as vmap would, from one call of cost(i, z) with a symbolic i, so that the graph does
-// not grow with the players. It returns nil for few players, or if the function needs to know i, as to branch on it.
-func (c *call) costsInOneTrace(players int, shape graph.Shape) func(z *graph.Expr) *graph.Expr {
-	if players <= structure.FewPlayers || c.err != nil || c.fault != nil {
-		return nil
-	}
-	variable, nodes := graph.Var("z", shape...), c.nodes
-	c.tracing, c.tracingPlayers = c.tracing+1, c.tracingPlayers+1
-	costs := ops.Vmap(func(i []*graph.Expr) []*graph.Expr {
-		return []*graph.Expr{c.convert(0, c.callArgument(0, c.symbolicAs(i[0], integer), c.symbolic(variable))).graph()}
-	}, graph.Const(counting(players)))
-	c.tracing, c.tracingPlayers = c.tracing-1, c.tracingPlayers-1
-	if c.err != nil || c.fault != nil || costs[0].Err() != nil || costs[0].Size() != players {
-		// A true fault comes again when the players are taken one by one.
-		c.err, c.fault, c.nodes = nil, nil, nodes
-		c.thread.Uncancel()
-		return nil
-	}
-	return func(z *graph.Expr) *graph.Expr {
-		return graph.Substitute(costs, []*graph.Expr{variable}, []*graph.Expr{z})[0]
-	}
 }
