@@ -206,6 +206,27 @@ func TestLargeMinimumWithASumOfAllVariables(t *testing.T) {
 	checkOneSlope(t, z, x, normals(seeded(9), 400))
 }
 
+func TestEntropyGivesASoftmaxEvenInItsTail(t *testing.T) {
+	x := graph.Var("x", 4)
+	z := ops.Minimize(func(p *graph.Expr) *graph.Expr { return ops.Sum(ops.Sub(ops.XLogY(p, p), ops.Mul(p, x))) }, numbers(0.25, 0.25, 0.25, 0.25), &ops.Region{
+		Lower: scalar(0), Equalities: one(func(p *graph.Expr) *graph.Expr { return ops.Sub(ops.Sum(p), scalar(1)) }),
+	}, nil)
+	out := run(t, x, []float64{0, 1, -30, -60}, z, ops.Softmax(x, 0), ops.Jacobian(z, x), ops.Jacobian(ops.Softmax(x, 0), x))
+	nearEach(t, "the probability", out[0], out[1], 1e-12)
+	nearEach(t, "its slope", out[2], out[3], 1e-9)
+}
+
+func TestLargeGameWithLinearCostsHasNoUniqueEquilibrium(t *testing.T) {
+	const n = 5000
+	x := graph.Var("x")
+	z := ops.Equilibrium(ops.Game{PseudoGradient: func(z *graph.Expr) *graph.Expr {
+		return ops.Broadcast(ops.Sub(ops.Mean(z), x), n)
+	}}, graph.Zeros(n), nil, nil)
+	if got := failureOf(t, x, []float64{1}, z); !strings.Contains(got, "not locally unique") {
+		t.Error(got)
+	}
+}
+
 func TestPriceTakersMoveThePrice(t *testing.T) {
 	// Each supplies zᵢ = price − xᵢ, and the price is 1 − Σz.
 	x := graph.Var("x", 2)

@@ -60,6 +60,7 @@ func newSparseSystem(j *GameJacobian, n, m int) (*sparseSystem, error) {
 	}
 	s.factors, s.entries = ldl.Analyze(2*order, rows, cols), make([]float64, len(rows))
 	const maxWork = 2e10 // multiplications: tens of factorisations then take minutes
+	s.factors.MaxWork = maxWork
 	if work := s.factors.Work(); work > maxWork {
 		return nil, fmt.Errorf("solvers: the game's Jacobian fills in, and SparseNewton would take %.0e multiplications a step", work)
 	}

@@ -81,6 +81,9 @@ func (f *Factorization) assemble(s supernode) error {
 		w.include(w.variableStack[c.variablesAt:][:c.order]...)
 	}
 
+	if order := float64(len(w.variables)); f.MaxWork > 0 && order*order*order/6 > f.MaxWork {
+		return fmt.Errorf("ldl: unstable pivots have gathered in a dense block of order %d, so the matrix is most likely singular", len(w.variables))
+	}
 	size := len(w.variables) * len(w.variables)
 	if size > cap(w.a) {
 		const copies = 3 // the front, its contribution and its factors

@@ -38,6 +38,10 @@ type Inertia struct{ Positive, Negative, Zero int }
 // A Factorization holds the analysis of one pattern, and the factors of the last matrix given.
 // It serves one goroutine at a time. Its fields number the variables in the order of elimination.
 type Factorization struct {
+	// MaxWork, if it is positive, has Factor fail rather than spend more multiplications on one front.
+	// Work does not foresee such a front where it is due to delayed pivots.
+	MaxWork float64
+
 	order []int // order[k] is the caller's index of variable k
 	// The lower triangle by columns: column k has the entries start[k]:start[k+1], the diagonal first.
 	start, row []int

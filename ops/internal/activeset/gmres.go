@@ -21,7 +21,7 @@ const restartLength = 40
 // of the given work, or nil if that leaves it too few steps to be worth trying.
 func newGMRES(order, entries int, factorWork float64) *gmres {
 	const leastSteps, mostSteps = 100, 5000
-	const entryCost = 6 // in multiplications: an entry is reached through two indices, and a matrix serves two solves or more
+	const entryCost = 2 // in multiplications, since an entry is reached through two indices
 	steps := factorWork / float64(entryCost*entries+restartLength*order)
 	if steps < leastSteps {
 		return nil

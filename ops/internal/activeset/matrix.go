@@ -17,8 +17,8 @@ const (
 	// A solve then keeps no more than four digits.
 	maxAmplification = 1e12
 	// probeResidual is the share of a random right-hand side that a regular matrix may leave unsolved.
-	// A singular one of order n leaves about 1/√n.
-	probeResidual = 1e-7
+	// A singular one of order n leaves about 1/√n, and a poor scaling shows as a refinement that stops short.
+	probeResidual = 1e-10
 	// exactResidual is the relative residual at which an iteration has nothing left to gain.
 	exactResidual = 1e-15
 	// redundancyShift is added to the multipliers' diagonal if active constraints are redundant. Refinement then takes
@@ -68,6 +68,7 @@ func newMatrix(p Problem) *matrix {
 		rows, cols = append(rows, 2*i), append(cols, 2*i+1)
 	}
 	m.factors = ldl.Analyze(2*order, append(rows, zeroRows...), append(cols, zeroCols...))
+	m.factors.MaxWork = maxWork
 	m.factors.PivotStrictly()
 	m.embedded = make([]float64, len(rows)+len(zeroRows))
 	m.krylov = newGMRES(order, len(m.rows), m.factors.Work())
@@ -85,7 +86,8 @@ func (m *matrix) load(values, sides []float64) {
 	copy(m.values, values)
 	copy(m.sides, sides)
 	m.isSet, m.iterates, m.shift = false, false, 0
-	m.scaleAsGiven()
+	scale, _ := m.scalings()
+	scale()
 }
 
 // set makes the matrix ready to solve with, or returns why the equations do not determine the variables.
@@ -100,6 +102,9 @@ func (m *matrix) set(ctx context.Context, values, sides []float64) (err error) {
 			return errInfiniteSlope
 		}
 	}
+	if i, found := m.undetermined(); found {
+		return &SingularError{i}
+	}
 	defer func() { m.isSet = err == nil }()
 	if m.krylov != nil {
 		x := make([]float64, m.order)
@@ -110,6 +115,25 @@ func (m *matrix) set(ctx context.Context, values, sides []float64) (err error) {
 	return m.factorRegular(ctx)
 }
 
+// undetermined looks for more variables without curvature than there are constraints and auxiliaries to determine
+// them. That makes the matrix singular whatever its values, and would make its factors dense.
+func (m *matrix) undetermined() (variable int, found bool) {
+	isCurved, excess := make([]bool, m.order), 0
+	for k, v := range m.scaled {
+		isCurved[m.cols[k]] = isCurved[m.cols[k]] || v != 0 && m.rows[k] < m.variables
+	}
+	for i := range m.order {
+		switch {
+		case !m.isFree(i):
+		case i >= m.variables:
+			excess--
+		case !isCurved[i]:
+			variable, excess = i, excess+1
+		}
+	}
+	return variable, excess > 0
+}
+
 // factorRegular factors the matrix as it is. If that is singular, the fault may lie with redundant constraints,
 // or with costs and constraints in very different units, and so it allows for each in turn.
 func (m *matrix) factorRegular(ctx context.Context) error {
@@ -118,7 +142,10 @@ func (m *matrix) factorRegular(ctx context.Context) error {
 	}
 	attempts := []func(){func() {}}
 	if m.size > m.variables {
-		attempts = append(attempts, func() { m.shift = redundancyShift }, m.scaleVariablesFirst)
+		attempts = append(attempts, func() { m.shift = redundancyShift })
+	}
+	if _, rescale := m.scalings(); m.order > m.variables {
+		attempts = append(attempts, rescale)
 	}
 	singular := new(SingularError)
 	for _, prepare := range attempts {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
 )
 
 const (
@@ -43,6 +45,9 @@ type newton struct {
 	t, step []float64
 	terms   []float64 // Σⱼ |∂Tᵢ/∂wⱼ|·|wⱼ|, the size of what cancels in each entry of T
 	binds   []bool    // the bound or constraint has been broken, so it stays active however weak it is
+	// inside gives each variable that has just been held a place within its bounds, should T turn out to push it
+	// back. Some are never reached: T is infinite or undefined there, as the slope of an entropy is.
+	inside map[int]float64
 }
 
 // Refine moves w to the solution near it, within rounding, and writes the sides. The residual may stop at the
@@ -53,6 +58,7 @@ func (s *System) Refine(ctx context.Context, w, sides []float64, box Box, tolera
 	n := &newton{
 		System: s, Box: box, ctx: ctx, w: w, sides: sides,
 		t: make([]float64, len(w)), step: make([]float64, len(w)), terms: make([]float64, s.matrix.order), binds: make([]bool, len(w)),
+		inside: map[int]float64{},
 	}
 	if err := n.guessSides(); err != nil {
 		return err
@@ -101,10 +107,30 @@ func (n *newton) evaluate() error {
 // compliance returns about how far unknown i moves for a unit of its own entry of T.
 func (n *newton) compliance(i int) float64 { return n.matrix.rowScale[i] * n.matrix.colScale[i] }
 
-func (n *newton) hold(i int, side float64) {
-	if n.sides[i], n.w[i] = side, n.Lower[i]; side == AtUpper {
-		n.w[i] = n.Upper[i]
+// hold puts unknown i on a bound. It would otherwise have taken a step d from where it is.
+func (n *newton) hold(i int, side, d float64) {
+	bound := n.Lower[i]
+	if side == AtUpper {
+		bound = n.Upper[i]
 	}
+	if gap := n.w[i] - bound; gap != 0 && i < n.Variables {
+		n.inside[i] = bound + gap*math.Exp(d/gap) // the same step in log(gap), which is exact for an entropy
+	}
+	n.sides[i], n.w[i] = side, bound
+}
+
+// arrive evaluates at a new point, once it has brought back inside the variables that their bounds repel.
+func (n *newton) arrive() error {
+	defer clear(n.inside)
+	if len(n.inside) > 0 {
+		undefined := n.Operator(n.t, n.w) != nil
+		for i, place := range n.inside {
+			if undefined && notFinite(n.t[i]) || n.sides[i]*n.t[i] > 0 {
+				n.sides[i], n.w[i] = Free, place
+			}
+		}
+	}
+	return n.evaluate()
 }
 
 // guessSides holds each unknown that a scaled gradient step would take past a bound.
@@ -119,15 +145,15 @@ func (n *newton) guessSides() error {
 		reach := (math.Abs(t) - weakForce*n.terms[i]) * n.compliance(i)
 		switch {
 		case n.Lower[i] == n.Upper[i], t > 0 && reach > n.w[i]-n.Lower[i]:
-			n.hold(i, AtLower)
+			n.hold(i, AtLower, 0)
 		case t < 0 && reach > n.Upper[i]-n.w[i]:
-			n.hold(i, AtUpper)
+			n.hold(i, AtUpper, 0)
 		}
 	}
 	if slices.Equal(from, n.w) {
 		return nil
 	}
-	return n.evaluate()
+	return n.arrive()
 }
 
 // release frees the unknowns that T does not press against their bounds, and reports whether the active set has changed.
@@ -161,21 +187,22 @@ func (n *newton) release() (changed bool) {
 
 // move takes the step, holds the unknowns that it takes past their bounds, and reports whether there are any.
 func (n *newton) move() (changed bool) {
+	size := floats.Norm(n.w[:n.Variables], math.Inf(1))
 	for i, d := range n.step {
 		if n.sides[i] != Free {
 			continue
 		}
-		to, slack := n.w[i]+d, weakForce*n.terms[i]*n.compliance(i)
-		n.w[i] = min(max(to, n.Lower[i]), n.Upper[i])
+		to, slack := n.w[i]+d, weakForce*min(n.terms[i]*n.compliance(i), size)
 		switch {
-		case n.isWeakMultiplier(i):
-			n.hold(i, AtLower)
 		case to < n.Lower[i]-slack:
-			n.hold(i, AtLower)
+			n.hold(i, AtLower, d)
 		case to > n.Upper[i]+slack:
-			n.hold(i, AtUpper)
+			n.hold(i, AtUpper, d)
 		default:
-			continue
+			if n.w[i] = min(max(to, n.Lower[i]), n.Upper[i]); !n.isWeakMultiplier(i) {
+				continue
+			}
+			n.hold(i, AtLower, 0)
 		}
 		n.binds[i], changed = n.binds[i] || i < n.Variables, true
 	}
@@ -228,9 +255,7 @@ func (n *newton) converge(tolerance float64) error {
 		if err := n.Solve(n.ctx, n.step, n.t, false); err != nil {
 			return err
 		}
-		for i := range n.step {
-			n.step[i] = -n.step[i]
-		}
+		floats.Scale(-1, n.step)
 		length := n.length(n.step)
 		first = max(first, length)
 		atRounding := !math.IsInf(previous, 0) && (length >= stalled*previous || length <= epsilon*first)
@@ -241,7 +266,7 @@ func (n *newton) converge(tolerance float64) error {
 			return errNotContracting
 		}
 		previous, changed = length, n.move()
-		if err := n.evaluate(); err != nil {
+		if err := n.arrive(); err != nil {
 			return err
 		}
 	}

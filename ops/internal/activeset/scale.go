@@ -5,17 +5,32 @@ import (
 	"math"
 )
 
+// scalings returns the two ways to scale the matrix, the better first. In a large one the variables must be
+// able to serve as pivots, or they all wait for the sums and constraints, in one dense front.
+func (m *matrix) scalings() (first, second func()) {
+	const smallFront = 500
+	if m.order > smallFront {
+		return m.scaleVariablesFirst, m.scaleAsGiven
+	}
+	return m.scaleAsGiven, m.scaleVariablesFirst
+}
+
 // scaleAsGiven equilibrates the matrix from the units in which it was stated.
 func (m *matrix) scaleAsGiven() {
 	m.resetScales()
-	m.equilibrate(m.order)
+	m.equilibrate(m.order, nil)
 }
 
 // scaleVariablesFirst equilibrates the variables' own block, and fits the other rows and columns to it. That gives
 // one result whatever the units of the costs, where scaleAsGiven leaves tiny costs tiny beside the constraints.
+// But it gives a variable with almost no curvature so much weight that the constraints on it look alike.
 func (m *matrix) scaleVariablesFirst() {
 	m.resetScales()
-	m.equilibrate(m.variables)
+	m.equilibrate(m.variables, nil)
+	settled := make([]bool, m.order)
+	for k, v := range m.scaled {
+		settled[m.rows[k]] = settled[m.rows[k]] || v != 0
+	}
 	// rowSize returns the largest entry of row i once the columns are scaled, or 1 if it has none.
 	rowSize := func(i int, withMultipliers bool) (size float64) {
 		for _, k := range m.byRow[i] {
@@ -37,7 +52,7 @@ func (m *matrix) scaleVariablesFirst() {
 		m.colScale[i] = m.rowScale[i]
 	}
 	fitAuxiliaries(true)
-	m.equilibrate(m.order)
+	m.equilibrate(m.order, settled)
 }
 
 func (m *matrix) resetScales() {
@@ -47,8 +62,8 @@ func (m *matrix) resetScales() {
 }
 
 // equilibrate brings the largest entry of each of so many first rows and columns near 1, by Ruiz's
-// iteration, and sets the scaled entries. Powers of two round nothing.
-func (m *matrix) equilibrate(count int) {
+// iteration, and sets the scaled entries. Those that are settled keep their scales. Powers of two round nothing.
+func (m *matrix) equilibrate(count int, settled []bool) {
 	const maxSweeps = 20 // each halves the exponent of any imbalance
 	inRow, inColumn := make([]float64, count), make([]float64, count)
 	for sweep := 0; ; sweep++ {
@@ -67,6 +82,9 @@ func (m *matrix) equilibrate(count int) {
 		}
 		balanced := true
 		for i := range count {
+			if settled != nil && settled[i] {
+				continue
+			}
 			r, c := powerOfTwo(inRow[i], 2), powerOfTwo(inColumn[i], 2)
 			m.rowScale[i], m.colScale[i] = m.rowScale[i]/r, m.colScale[i]/c
 			balanced = balanced && r == 1 && c == 1
