@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/ops"
@@ -369,6 +370,7 @@ func TestMisstatedInnerProblems(t *testing.T) {
 }
 
 // BenchmarkEquilibrium times the equilibrium of 10,000 agents, alone and with the gradient in a parameter of each.
+// It takes the two in turn, and reports the least time of each.
 func BenchmarkEquilibrium(b *testing.B) {
 	const side, n = 100, 100 * 100
 	x, at := graph.Var("x", n), normals(seeded(11), n)
@@ -380,20 +382,26 @@ func BenchmarkEquilibrium(b *testing.B) {
 		{"grid", capped(networkCosts(b, x, onGrid(side)), n, 1, 0.2)},
 		{"random", capped(networkCosts(b, x, atRandom(n)), n, 1, 0.2)},
 	} {
-		f, err := graph.Objective(ops.Sum(ops.Sin(game.z)), x)
-		if err != nil {
-			b.Fatal(err)
-		}
-		for k, grad := range [][]float64{nil, make([]float64, n)} {
-			b.Run(game.name+"/"+[]string{"solve", "gradient"}[k], func(b *testing.B) {
-				_, err := f(grad, at) // compiles
-				for err == nil && b.Loop() {
-					_, err = f(grad, at)
-				}
-				if err != nil {
+		b.Run(game.name, func(b *testing.B) {
+			f, err := graph.Objective(ops.Sum(ops.Sin(game.z)), x)
+			if err != nil {
+				b.Fatal(err)
+			}
+			milliseconds := func(grad []float64) float64 {
+				began := time.Now()
+				if _, err := f(grad, at); err != nil {
 					b.Fatal(err)
 				}
-			})
-		}
+				return 1e3 * time.Since(began).Seconds()
+			}
+			milliseconds(nil) // compiles
+			var solves, gradients []float64
+			for grad := make([]float64, n); b.Loop(); {
+				solves, gradients = append(solves, milliseconds(nil)), append(gradients, milliseconds(grad))
+			}
+			b.ReportMetric(slices.Min(solves), "ms/solve")
+			b.ReportMetric(slices.Min(gradients), "ms/gradient")
+			b.ReportMetric(slices.Min(gradients)/slices.Min(solves), "ratio")
+		})
 	}
 }

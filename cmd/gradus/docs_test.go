@@ -70,6 +70,8 @@ func replay(t *testing.T, command, shown string) {
 	want := exitDone
 	if strings.Contains(shown, "verdict: fail") {
 		want = exitFailed
+	} else if strings.Contains(shown, "verdict: inconclusive") {
+		want = exitUnsettled
 	}
 	if got := run(t.Context(), args[1:], &stdout, &stderr); got != want {
 		t.Fatalf("%s: exit status %d, want %d\n%s%s", command, got, want, &stdout, &stderr)

@@ -70,8 +70,6 @@ func New(p Problem) *System {
 	return &System{Problem: p, matrix: newMatrix(p), slopes: make([]float64, len(p.Jacobian.Rows))}
 }
 
-func (s *System) size() int { return s.Variables + s.Multipliers }
-
 // differentiate evaluates the Jacobian. Entries that are not finite do no harm where an unknown is held.
 func (s *System) differentiate(w []float64) error {
 	clear(s.slopes)
