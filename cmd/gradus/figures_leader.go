@@ -63,7 +63,7 @@ func (v leaderView) drawWelfare(page *report.Page, d *game.Design) {
 		bar("best", d.Planner.Welfare)
 		caption += " The best is that of a planner who commands the agents, and is " + describePlanner(d.Planner) + "."
 	}
-	if _, ok := d.GapClosed(); ok {
+	if share, ok := d.GapClosed(); ok && share >= 0 {
 		gains.Title = "The payments close " + describeGap(d) + " of the gap"
 	}
 	page.Add("welfare", caption, gains)

@@ -73,5 +73,8 @@ func describeGap(d *game.Design) string {
 	if !ok {
 		return "there is none: the unpaid equilibrium has the best welfare"
 	}
+	if share < -1 {
+		return "none: the payments lower the welfare by more than the gap"
+	}
 	return fmt.Sprintf("%.1f%%", 100*share)
 }

@@ -34,6 +34,7 @@ func (l *Leader) CheckAll(ctx context.Context, payments []float64, request *grad
 	}
 	var actions, jacobians, values, gradients []gradcheck.Route
 	var kinks []string
+	var scale float64
 	for _, r := range reactions {
 		at, err := r.follow(ctx, payments, nil)
 		if err != nil {
@@ -46,6 +47,9 @@ func (l *Leader) CheckAll(ctx context.Context, payments []float64, request *grad
 		grad, jacobian := make([]float64, len(payments)), sparse.NewMatrix(l.Game.Stage)
 		value, err := r.value(grad, at)
 		if err := cmp.Or(err, r.field.Jacobian(jacobian, at.X)); err != nil {
+			return nil, err
+		}
+		if scale, err = r.gradientScale(at); err != nil {
 			return nil, err
 		}
 		add := func(routes *[]gradcheck.Route, values ...float64) {
@@ -67,6 +71,9 @@ func (l *Leader) CheckAll(ctx context.Context, payments []float64, request *grad
 	kinks = slices.Compact(kinks)
 
 	settings := r.checkSettings(payments, request)
+	// Where constraints hold all agents still, the gradient is nothing but the rounding of its terms.
+	const rounding = 1e-13
+	settings.Absolute = rounding * scale
 	settings.Progress, settings.Tolerance = request.Begin("gradient"), max(routeTolerance, request.Tolerance)
 	table.Add("gradient", "", r.judge(gradients, payments, kinks, settings))
 	if request.Claimed != nil && ctx.Err() == nil {
@@ -112,7 +119,7 @@ func (r *reaction) judge(gradients []gradcheck.Route, payments []float64, kinks 
 	if len(kinks) == 0 {
 		report := gradcheck.CompareGradients(r.objective, gradients, payments, settings)
 		if independent := len(gradients) > 1 && r.Objective == nil; independent {
-			report.Corroborate(gradcheck.Compare(gradients, nil))
+			report.Corroborate(gradcheck.Compare(gradients, &gradcheck.Settings{Absolute: settings.Absolute}))
 		}
 		if report.Reason == gradcheck.Kink && r.Cost.L1 > 0 && slices.Contains(payments, 0) {
 			report.AddNote("The cost L1 has a kink wherever a payment is zero.")

@@ -1,7 +1,6 @@
 package game
 
 import (
-	"errors"
 	"fmt"
 	"math"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/gradus-go/gradus/ops"
 	"github.com/gradus-go/gradus/problems/game/internal/chunk"
 	"github.com/gradus-go/gradus/problems/game/model"
+	"github.com/gradus-go/gradus/problems/internal/graphfunc"
 )
 
 // expected returns the graph of each agent's payoff under its belief, when it plays own and sees its
@@ -98,9 +98,42 @@ func (r *reaction) compilePartials() (func(inX, inRates, x, rates []float64) (fl
 	}, nil
 }
 
+// implicit returns J, without the cost's term L1, and writes its gradient through ops.Equilibrium.
+//
+// The op finds the active set and the multipliers for itself. Where active constraints are redundant it may give
+// one a negative multiplier, release it and leave the equilibrium. It is then told which are active.
+func (r *reaction) implicit(grad []float64, at answer) (float64, error) {
+	f, err := r.compiled()
+	if err != nil {
+		return 0, err
+	}
+	value, err := f(grad, at)
+	if err == nil || r.ctx.Err() != nil {
+		return value, err
+	}
+	var active []int
+	_, constraints := r.Game.feasible()
+	k := 0
+	for _, c := range constraints(r.Game.actions("x")) {
+		for end := k + c.Size(); k < end; k++ { // in the order of the multipliers
+			if at.Multipliers[k] > 0 {
+				active = append(active, k)
+			}
+		}
+	}
+	if active == nil {
+		return value, err
+	}
+	if f, err = r.compileImplicit(active); err != nil {
+		return 0, err
+	}
+	return f(grad, at)
+}
+
 // compileImplicit compiles J, without the cost's term L1, through ops.Equilibrium. The op starts at the
 // equilibrium that play has reached, which settles the choice among several, and does the rest itself.
-func (r *reaction) compileImplicit() (func(grad []float64, at answer) (float64, error), error) {
+// Unless active is nil, the constraints that it lists are equalities, and the others are left out.
+func (r *reaction) compileImplicit(active []int) (answerFunc, error) {
 	g := r.Game
 	payments, start := graph.Var("payments", len(r.payments)), g.actions("start")
 	var sources, places []int
@@ -114,6 +147,11 @@ func (r *reaction) compileImplicit() (func(grad []float64, at answer) (float64, 
 	}
 	box, constraints := g.feasible()
 	region := &ops.Region{Constraints: constraints}
+	if active != nil {
+		region = &ops.Region{Equalities: func(z *graph.Expr) []*graph.Expr {
+			return []*graph.Expr{ops.Gather(graphfunc.Flatten(constraints(z)), 0, active)}
+		}}
+	}
 	if box.Lower != nil {
 		region.Lower, region.Upper = graph.Const(box.Lower), graph.Const(box.Upper)
 	}
@@ -133,11 +171,9 @@ func (r *reaction) compileImplicit() (func(grad []float64, at answer) (float64, 
 		}
 		const samePoint = 1e-6 // relative, and far above what either solve leaves
 		if moved := floats.Distance(results[2], at.X, math.Inf(1)); moved > samePoint*max(1, floats.Norm(at.X, math.Inf(1))) {
-			return 0, fmt.Errorf("%w: it lies %.3g away", errOtherEquilibrium, moved)
+			return 0, fmt.Errorf("the route autodiff left the agents' equilibrium for another, %.3g away: use another route", moved)
 		}
 		copy(grad, results[1])
 		return results[0][0], nil
 	}, nil
 }
-
-var errOtherEquilibrium = errors.New("the route autodiff found another equilibrium than the one that the agents reach")

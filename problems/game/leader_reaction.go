@@ -1,7 +1,6 @@
 package game
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +14,6 @@ import (
 	"github.com/gradus-go/gradus/problems/game/internal/chunk"
 	"github.com/gradus-go/gradus/problems/game/internal/play"
 	"github.com/gradus-go/gradus/problems/game/internal/sparse"
-	"github.com/gradus-go/gradus/problems/game/model"
 	"github.com/gradus-go/gradus/solvers"
 )
 
@@ -37,9 +35,12 @@ type reaction struct {
 	// partials returns the objective at the actions x and the rates, and writes its partial derivatives
 	// in them unless those are nil.
 	partials func(inX, inRates, x, rates []float64) (float64, error)
-	// implicit compiles the route Autodiff when a gradient is first asked for.
-	implicit func() (func(grad []float64, at answer) (float64, error), error)
+	// compiled compiles the route Autodiff when a gradient is first asked for.
+	compiled func() (answerFunc, error)
 }
+
+// An answerFunc returns J at an answer, and writes its gradient.
+type answerFunc func(grad []float64, at answer) (float64, error)
 
 // An answer is the equilibrium under some payments.
 type answer struct {
@@ -73,7 +74,7 @@ func (l *Leader) react(ctx context.Context, route Route) (*reaction, error) {
 
 func (l *Leader) reactFrom(ctx context.Context, unpaid *Equilibrium, route Route) (_ *reaction, err error) {
 	r := &reaction{Leader: l, ctx: ctx, route: route, payments: l.payments(), unpaid: unpaid}
-	r.implicit = sync.OnceValues(r.compileImplicit)
+	r.compiled = sync.OnceValues(func() (answerFunc, error) { return r.compileImplicit(nil) })
 	if r.table, err = l.Game.table(route, false); err != nil {
 		return nil, err
 	}
@@ -207,11 +208,7 @@ func (r *reaction) value(grad []float64, at answer) (float64, error) {
 	if grad == nil {
 		return r.chain(nil, at, nil)
 	}
-	implicit, err := r.implicit()
-	if err != nil {
-		return 0, err
-	}
-	return implicit(grad, at)
+	return r.implicit(grad, at)
 }
 
 func (r *reaction) edgeMultipliers(at answer) []float64 {
@@ -240,6 +237,16 @@ func (r *reaction) chain(grad []float64, at answer, pullback func(inX []float64)
 	return value, nil
 }
 
+// gradientScale returns the size of the terms that add up to the gradient of J. It does not vanish
+// where they cancel, nor grow near the end of a branch of equilibria as the gradient does.
+func (r *reaction) gradientScale(at answer) (float64, error) {
+	inX, inRates := make([]float64, len(at.X)), make([]float64, len(at.X))
+	_, err := r.partials(inX, inRates, at.X, at.rates)
+	largest := func(v []float64) float64 { return floats.Norm(v, math.Inf(1)) }
+	ofCost := r.Cost.L1 + 2*r.Cost.L2*largest(at.payments) + r.Cost.Paid*largest(at.X)
+	return r.solver.Unconstrained(inX) + largest(inRates) + ofCost, err
+}
+
 // smoothCost returns the cost without its term L1.
 func (r *reaction) smoothCost(at answer) float64 {
 	return r.Cost.L2*floats.Dot(at.payments, at.payments) + r.Cost.Paid*r.paid(at)
@@ -251,53 +258,4 @@ func (r *reaction) paid(at answer) (sum float64) {
 		sum += rate * (at.X[i] - r.unpaid.X[i])
 	}
 	return sum
-}
-
-// justActive is the slack, and the movement that a multiplier holds back, below which a constraint is a kink.
-// It is relative to the size of the actions, and about the least step that differences can resolve.
-const justActive = 1e-8
-
-// describe returns the outcome of an answer, without its gradient, or an error if it fails its certificate.
-func (r *reaction) describe(at answer) (*Outcome, error) {
-	value, errValue := r.value(nil, at)
-	unpaidWelfare, errUnpaid := r.table.play(nil, r.unpaid.X)
-	kinks, errKinks := r.solver.Kinks(at.Point, justActive)
-	welfare, err := r.table.play(nil, at.X)
-	if err := cmp.Or(errValue, errUnpaid, errKinks, err); err != nil {
-		return nil, err
-	}
-	l1 := r.chargeL1(nil, at.payments)
-	o := &Outcome{
-		Value: value - l1, Cost: l1 + r.smoothCost(at), Paid: r.paid(at),
-		Rates: at.rates, Actions: at.X, UnpaidActions: r.unpaid.X, Welfare: welfare, UnpaidWelfare: unpaidWelfare,
-		Multipliers: r.edgeMultipliers(at), Kinks: kinks, Gains: r.unpaid.Gains,
-	}
-	if floats.Norm(at.rates, math.Inf(1)) > 0 {
-		o.Gains, err = r.certify(at)
-	}
-	return o, err
-}
-
-// certify returns what each agent could gain at an answer, with its payment, or an error if that is not negligible.
-func (r *reaction) certify(at answer) ([]float64, error) {
-	stage, paid := r.Game.Stage, *r.table
-	paid.payoffs = make([]float64, len(paid.payoffs))
-	paid.evaluate = func(payoffs, gradient []float64, v model.Views) error {
-		err := r.table.evaluate(payoffs, gradient, v)
-		for i, rate := range at.rates {
-			payoffs[i/stage.Dim] += rate * (v.Own[i] - at.X[i])
-		}
-		floats.Add(gradient, at.rates[:len(gradient)])
-		return err
-	}
-	conditions := solvers.Game{Set: actionSet(stage), Gradient: func(dst, x []float64) error {
-		_, err := paid.play(dst, x)
-		return err
-	}}
-	result := &solvers.Result{X: at.X, Multipliers: r.edgeMultipliers(at)}
-	e, err := certifyPoint(result, nil, conditions, slices.Repeat([]int{stage.Dim}, stage.Network.Agents()), paid.gains)
-	if err != nil {
-		return nil, fmt.Errorf("the point that the agents reach under these payments is no equilibrium: %w", err)
-	}
-	return e.Gains, nil
 }

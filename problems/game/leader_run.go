@@ -3,6 +3,7 @@ package game
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -27,6 +28,9 @@ const (
 	leaderIterations = 3000
 )
 
+// maxGrowth is the most by which one step may multiply the payments, beyond those that move an agent by the radius.
+const maxGrowth = 4
+
 // A run maximises J from one start, by stages of ever less smoothing.
 type run struct {
 	*search
@@ -40,8 +44,12 @@ func (s *search) run(index int, u []float64, factor float64) (*candidate, error)
 	r := &run{search: s, index: index, limit: cmp.Or(s.settings.MaxIterations, leaderIterations)}
 	var last *solvers.Result
 	var shortfall, failure error
-	for finished := false; !finished; {
-		reached, err := r.stage(u, factor)
+	for exact := false; ; {
+		smoothing := factor
+		if exact {
+			smoothing = 0
+		}
+		reached, err := r.stage(u, smoothing)
 		if reached == nil {
 			failure = err
 			break
@@ -49,26 +57,18 @@ func (s *search) run(index int, u []float64, factor float64) (*candidate, error)
 		previous := last
 		last, shortfall, u, r.earlier = reached, err, reached.X, r.best
 		failure = r.consider(u)
-		finished = factor == 0 || r.steps >= r.limit || s.ctx.Err() != nil
-		if finished {
+		metKink := exact && reached.Status == solvers.Stalled && !errors.Is(err, errAtJump) && !isLeast(factor)
+		if exact && !metKink || reached.Status == solvers.Diverged || r.steps >= r.limit || s.ctx.Err() != nil {
 			break
 		}
-		if _, felt, _ := s.smoothed(nil, s.splitting.payments(u), s.solver.Widths(factor)); !felt {
-			factor = 0
+		if exact = !exact && !r.feelsSmoothing(u, factor); exact {
 			continue
 		}
-		finished = isLeast(factor)
-		if previous != nil && err == nil && factor < narrowSmoothing/smoothingRatio/2 {
-			// Near a kink the solution is linear in the smoothing, so predict the next stage's, or at last that with none.
-			share := smoothingRatio
-			if finished {
-				share /= 1 - smoothingRatio
-			}
-			u = slices.Clone(u)
-			floats.AddScaled(u, share, floats.SubTo(make([]float64, len(u)), u, previous.X))
-			if err := s.set.Project(u); err != nil {
-				return nil, err
-			}
+		if previous != nil && err == nil && factor <= narrowSmoothing*2 {
+			u = r.extrapolate(u, previous.X, isLeast(factor))
+		}
+		if isLeast(factor) {
+			break
 		}
 		factor *= smoothingRatio
 	}
@@ -81,6 +81,27 @@ func (s *search) run(index int, u []float64, factor float64) (*candidate, error)
 	c := r.best
 	c.Status, c.Residual, c.Start, c.Iterations, c.err = last.Status, last.Residual, index, r.steps, shortfall
 	return c, nil
+}
+
+// feelsSmoothing reports whether a factor of smoothing changes any constraint at u.
+func (r *run) feelsSmoothing(u []float64, factor float64) bool {
+	_, felt, _ := r.smoothed(nil, r.splitting.payments(u), r.solver.Widths(factor))
+	return felt
+}
+
+// extrapolate predicts, from the solutions of two stages, that of the next or, if toZero, that with no
+// smoothing. Near a kink the solution is linear in the smoothing.
+func (r *run) extrapolate(u, previous []float64, toZero bool) []float64 {
+	share := smoothingRatio
+	if toZero {
+		share /= 1 - smoothingRatio
+	}
+	next := slices.Clone(u)
+	floats.AddScaled(next, share, floats.SubTo(make([]float64, len(u)), u, previous))
+	if r.set.Project(next) != nil {
+		return u
+	}
+	return next
 }
 
 func isLeast(factor float64) bool { return factor < 2*leastSmoothing }
@@ -188,12 +209,13 @@ func (r *run) stage(u []float64, factor float64) (*solvers.Result, error) {
 		const looseness, guidingSteps = 1e-2, 300
 		tolerance, settings.MaxIterations = max(tolerance, looseness*factor), min(settings.MaxIterations, guidingSteps)
 	}
+	largest := floats.Norm(u, math.Inf(1))
 	ctx, stop := context.WithCancel(r.ctx)
 	defer stop()
 	watch := &stallWatch{residual: math.Inf(1), least: math.Inf(1)}
 	settings.Tolerance, settings.Progress = tolerance, func(p solvers.Progress) {
-		r.steepest = max(r.steepest, p.Residual)
-		if watch.step(p); p.Residual <= tolerance*min(1, r.steepest) {
+		largest = floats.Norm(p.X, math.Inf(1))
+		if watch.step(p); p.Residual <= tolerance*min(1, r.scale) || largest > r.ceiling {
 			stop()
 		}
 		// A stage begins where the last one ended.
@@ -204,6 +226,10 @@ func (r *run) stage(u []float64, factor float64) (*solvers.Result, error) {
 	}
 	loss := r.loss(factor)
 	result, err := solvers.Minimize(ctx, func(grad, u []float64) (float64, error) {
+		// Along a direction that constraints absorb, a quasi-Newton step has no natural length.
+		if floats.Norm(u, math.Inf(1)) > maxGrowth*(largest+r.force) {
+			return 0, errors.New("the step is too long")
+		}
 		value, err := loss(grad, u)
 		if watch.evaluated(u, grad, value, err); watch.stalled() && r.settings.Method == nil {
 			stop()
@@ -218,8 +244,11 @@ func (r *run) stage(u []float64, factor float64) (*solvers.Result, error) {
 	const roundingAllowance = 100
 	switch limited := result.Status == solvers.IterationLimit; {
 	case r.ctx.Err() != nil, result.Status == solvers.Diverged:
-	case result.Residual <= tolerance*min(1, r.steepest) || result.Residual <= tolerance && result.Status == solvers.Converged,
-		!limited && !watch.jumped && result.Residual <= roundingAllowance*tolerance*r.steepest:
+	case largest > r.ceiling:
+		result.Status = solvers.Diverged
+		err = fmt.Errorf("%w: the value grows without bound with the payments: give them a cost, a budget or bounds", solvers.ErrNotConverged)
+	case result.Residual <= tolerance*min(1, r.scale) || result.Residual <= tolerance && result.Status == solvers.Converged,
+		!limited && !watch.jumped && result.Residual <= roundingAllowance*tolerance*r.scale:
 		result.Status, err = solvers.Converged, nil
 	case !limited:
 		result.Status, err = solvers.Stalled, watch.diagnosis(result.Residual)

@@ -9,6 +9,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/gradus-go/gradus/solvers"
 )
 
@@ -37,8 +39,14 @@ func (d *Design) GapClosed() (share float64, ok bool) {
 	return (d.Outcome.Welfare - unpaid) / gap, true
 }
 
-// sameValue is the relative difference between two values that the error of the solves explains.
-const sameValue = 1e-9
+// These are relative differences between two values.
+const (
+	sameValue   = 1e-9 // the error of the inner solves explains it
+	sameOptimum = 1e-7 // two runs that end on the same kinks differ by less
+)
+
+// unbounded is the growth in the payments past which J is taken to have no maximum.
+const unbounded = 1e8
 
 // DefaultStarts returns the number of starts that Solve takes by default: the given one and, if the leader
 // maximises the welfare, Pigou's payments at the planner's actions. Further starts are random.
@@ -83,6 +91,10 @@ func (l *Leader) Solve(ctx context.Context, start []float64, route Route, settin
 	if err != nil {
 		return nil, err
 	}
+	s.force = slices.Max(r.solver.Forces())
+	s.ceiling = unbounded * (s.force + floats.Norm(first, math.Inf(1)))
+	const level = 1e-6 // of J, stands in for the slope if the start is stationary
+	s.scale = max(s.scale, level*math.Abs(given.Value)/s.force)
 	planner, noPlanner := l.Game.plan(ctx, r.unpaid.X)
 	best, err := s.runAll(given, first, planner)
 	if best == nil {
@@ -123,7 +135,9 @@ type search struct {
 	splitting
 	settings    solvers.Settings
 	evaluations int
-	steepest    float64 // the largest residual so far, which gives the scale of the gradient
+	scale       float64 // the largest gradientScale of any candidate
+	force       float64 // the payment that moves the stiffest agent by about the radius
+	ceiling     float64 // on the payments, past which the solve has diverged
 }
 
 // A candidate is a point of a search, at which J itself has been evaluated and the equilibrium certified.
@@ -143,7 +157,9 @@ func (s *search) candidate(ctx context.Context, u []float64) (*candidate, error)
 	if err != nil {
 		return nil, err
 	}
-	return &candidate{Result: solvers.Result{X: at.payments, Value: outcome.Value}, outcome: outcome}, nil
+	scale, err := s.gradientScale(at)
+	s.scale = max(s.scale, scale)
+	return &candidate{Result: solvers.Result{X: at.payments, Value: outcome.Value}, outcome: outcome}, err
 }
 
 // beats reports whether c is higher than another or, being as high, has converged where that has not.
@@ -152,6 +168,11 @@ func (c *candidate) beats(other *candidate) bool {
 		return c.Value > other.Value
 	}
 	return c.err == nil && other.err != nil
+}
+
+// undercuts reports whether c has converged to the optimum of another, with payments of under half the size.
+func (c *candidate) undercuts(other *candidate) bool {
+	return c.err == nil && c.Value >= other.Value-sameOptimum*math.Abs(other.Value) && floats.Norm(c.X, 1) < floats.Norm(other.X, 1)/2
 }
 
 // runAll returns the best of all runs, with its error. given is the candidate at the first start.
@@ -181,7 +202,7 @@ func (s *search) runAll(given *candidate, first []float64, planner *Planner) (*c
 		if c.err == nil {
 			optima = tally(optima, c)
 		}
-		if c.beats(best) || best == given && c.Value >= given.Value {
+		if c.beats(best) && !best.undercuts(c) || c.undercuts(best) || best == given && c.Value >= given.Value {
 			best = c
 		}
 	}
@@ -197,9 +218,8 @@ func (s *search) runAll(given *candidate, first []float64, planner *Planner) (*c
 
 // tally counts a run towards the optimum of its value. Payments that differ only in what a constraint absorbs are one optimum.
 func tally(optima []solvers.Optimum, c *candidate) []solvers.Optimum {
-	const apart = 1e-6 // relative; runs that end on the same kinks differ by less
 	for k, o := range optima {
-		if math.Abs(o.Value-c.Value) <= apart*math.Abs(o.Value) {
+		if math.Abs(o.Value-c.Value) <= sameOptimum*math.Abs(o.Value) {
 			if optima[k].Runs++; c.Value > o.Value {
 				optima[k].X, optima[k].Value = c.X, c.Value
 			}

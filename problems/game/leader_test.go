@@ -191,6 +191,27 @@ func TestLeaderSaysWhenTheBestPaymentsLieAtAJump(t *testing.T) {
 	near(t, "the action", d.Outcome.Actions, list(1/math.Sqrt(3)), 0.01)
 }
 
+func TestLeaderWithNoBestPaymentsDiverges(t *testing.T) {
+	l := &game.Leader{Game: tetheredPair(0.5), Objective: func(p game.Play) *graph.Expr { return ops.Sum(p.Actions) }}
+	if d, err := l.Solve(t.Context(), nil, game.Autodiff, nil); !errors.Is(err, solvers.ErrNotConverged) || d.Status != solvers.Diverged {
+		t.Errorf("the solve ends with %v", err)
+	}
+}
+
+// On a line, agents who crowd to the two ends of their tethers make the edges of a cycle redundant.
+func TestLeaderWithRedundantConstraints(t *testing.T) {
+	for seed, radius := range map[uint64]float64{54: 0.2, 60: 0.7} {
+		g := randomGames(seed)["coverage"]
+		if g.Stage.Radius = radius; seed == 60 {
+			g.Stage.Region = model.Ball{Centre: list(1.5), Radius: 0.8}
+		}
+		table := must((&game.Leader{Game: g}).CheckAll(t.Context(), randomRates(len(g.Stage.Homes), 2, seed), nil))
+		if table.Verdict() != gradcheck.Pass {
+			t.Errorf("seed %d: %v", seed, table.Worst().Report)
+		}
+	}
+}
+
 func TestLeaderFollowsAnEquilibriumThatPlayWouldLeave(t *testing.T) {
 	// With fₙ = −xₙ² + 3x₁x₂, the only equilibrium solves 2x₁ − 3x₂ = p₁ and 2x₂ − 3x₁ = p₂.
 	g := &game.Game{Stage: path(100, 0, 0), Theta: list(0), Payoff: payoff{

@@ -46,11 +46,12 @@ type Solver struct {
 
 	origin      Point
 	constraints []constraint
+	reach       float64   // the radius or, if that is less, the size of the actions
 	scales      []float64 // κ of each agent, at the origin
 	stiffness   []float64 // κ of each constraint
 	// firstPenalty is the γ/κ with which play begins: the least at which the origin is stable.
 	firstPenalty float64
-	// unstable says that play would leave the origin. Newton's method then follows it, with no shift.
+	// unstable says that play would leave the origin. Newton's method is then tried first, with no shift.
 	unstable bool
 
 	jacobian, newton *sparse.Matrix // ∇F, and ∇R + σκ
@@ -75,6 +76,7 @@ func New(ctx context.Context, stage *model.Stage, field Field, x, multipliers []
 	}
 	s.origin = Point{X: slices.Clone(x), Multipliers: make([]float64, len(s.constraints))}
 	copy(s.origin.Multipliers, multipliers)
+	s.reach = min(stage.Radius, s.length(x))
 	if err := s.balanceRegions(); err != nil {
 		return nil, err
 	}
@@ -82,7 +84,7 @@ func New(ctx context.Context, stage *model.Stage, field Field, x, multipliers []
 		return nil, err
 	}
 	for s.firstPenalty = softPenalty; s.firstPenalty <= hardPenalty; s.firstPenalty *= 10 {
-		r := s.newRun(s.origin, make([]float64, len(x)), nil)
+		r := s.newRun(make([]float64, len(x)), nil)
 		if err := r.evaluate(r.x); err != nil {
 			return nil, err
 		}
@@ -147,24 +149,37 @@ func (s *Solver) length(x []float64) float64 {
 // each agent. widths is nil or, from Widths, smooths the constraints. A failure wraps solvers.ErrNotConverged
 // or the context's error.
 func (s *Solver) Follow(ctx context.Context, payments, widths []float64) (Point, error) {
-	return s.newRun(s.origin, payments, widths).settle(ctx)
+	if s.unstable {
+		r := s.newRun(payments, widths)
+		r.undamped = true
+		if at, err := r.settle(ctx); err == nil {
+			return at, nil
+		}
+	}
+	return s.newRun(payments, widths).settle(ctx)
 }
 
 // Forces returns, for each agent, the payment that would move it by about the radius or, if that is
 // larger than the actions, by their size.
 func (s *Solver) Forces() []float64 {
 	forces := slices.Clone(s.scales)
-	floats.Scale(s.reach(), forces)
+	floats.Scale(s.reach, forces)
 	return forces
 }
 
-func (s *Solver) reach() float64 { return min(s.stage.Radius, s.length(s.origin.X)) }
+// Unconstrained returns about the largest entry that Pullback would give if no constraint were active.
+func (s *Solver) Unconstrained(cotangent []float64) (largest float64) {
+	for i, v := range cotangent {
+		largest = max(largest, math.Abs(v)/s.scales[i/s.stage.Dim])
+	}
+	return largest
+}
 
 // Widths returns, for each constraint, the force below which smoothing softens it. At a factor of 1, that
 // is twice its multiplier at the origin and a little more, so every active constraint yields to any payment.
 func (s *Solver) Widths(factor float64) []float64 {
 	const share = 0.05 // of the reach: a constraint with more slack than this is never felt, if it was slack at the origin
-	widths, slack := make([]float64, len(s.constraints)), share*s.reach()
+	widths, slack := make([]float64, len(s.constraints)), share*s.reach
 	for k, lambda := range s.origin.Multipliers {
 		widths[k] = factor * (slack*s.stiffness[k] + 2*math.Abs(lambda))
 	}

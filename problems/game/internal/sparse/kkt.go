@@ -2,6 +2,7 @@ package sparse
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -31,7 +32,7 @@ const (
 //
 // It factors H + AᵀWA with W = (C + 1/penalty)⁻¹, which has the pattern of the network, and removes
 // the error of that by iterative refinement. This is the method of multipliers, so the constraints may be
-// dependent. It returns ErrSingular unless y is unique.
+// dependent. Its error wraps ErrSingular unless y is unique.
 func (f *LU) SolveTransposed(h *Matrix, active []Active, b []float64) ([]float64, error) {
 	s := system{LU: f, h: h, active: active, scales: h.Scales(), weights: make([]float64, len(active))}
 	m := *h
@@ -85,7 +86,7 @@ func (s system) refine(b []float64, tolerance float64) ([]float64, error) {
 		}
 		s.Solve(step, true)
 		if floats.HasNaN(step) {
-			break
+			return nil, ErrSingular
 		}
 		floats.Add(y, step)
 		for k, a := range s.active {
@@ -100,5 +101,7 @@ func (s system) refine(b []float64, tolerance float64) ([]float64, error) {
 		}
 		previous = change
 	}
-	return nil, ErrSingular
+	// The corrections have settled on a null vector.
+	floats.Mul(step, step)
+	return nil, fmt.Errorf("%w, so that agent %d can move without upsetting it", ErrSingular, floats.MaxIdx(step)/s.dim)
 }
