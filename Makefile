@@ -25,9 +25,10 @@ lint: $(LINT)
 	go vet ./...
 	$(LINT) run ./...
 
-# The JAX peer needs micromamba. Nothing else does.
+# The JAX peer needs micromamba. Nothing else does. Its settings serve the adapter for users' Python files too.
+RUFFED := --config pyproject.toml . ../../problems/external/adapters
 lint-peer: $(PEER)
-	cd bench/peer && $(CURDIR)/$(PEER)/bin/ruff check && $(CURDIR)/$(PEER)/bin/ruff format --check && $(CURDIR)/$(PEER)/bin/mypy
+	cd bench/peer && $(CURDIR)/$(PEER)/bin/ruff check $(RUFFED) && $(CURDIR)/$(PEER)/bin/ruff format --check $(RUFFED) && $(CURDIR)/$(PEER)/bin/mypy
 
 cross:
 	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build -o /dev/null ./cmd/gradus

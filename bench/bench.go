@@ -5,7 +5,8 @@
 // a machine whose speed drifts slows all alike and the ratios hold. [Scale] repeats that over sizes.
 //
 // A route runs in the calling process unless it names a child that calls [Serve]. Only a child can
-// be stopped in the middle of a call, and only a child has a peak memory of its own.
+// be stopped in the middle of a call, and only a child has a peak memory of its own. A route in another
+// language is a [Timer].
 package bench
 
 import (
@@ -23,7 +24,7 @@ import (
 // A Func is an objective. It returns its value at x and, unless grad is nil, stores its gradient there.
 type Func = func(grad, x []float64) (float64, error)
 
-// A Route is one way to a gradient. It needs either Setup or Process.
+// A Route is one way to a gradient. It needs one of Setup, Process and Open.
 type Route struct {
 	Name string
 
@@ -31,6 +32,10 @@ type Route struct {
 	Setup func() (Func, error)
 	// Process returns a new command, not yet started, that calls Serve on its standard input and output.
 	Process func() *exec.Cmd
+	// Open starts a route that times its own calls. Opening it is not timed, and its memory is not measured.
+	// It is taken to be what the benchmark is for, so its failure is an error, unless it is past a limit.
+	// It cannot draw the samples that the others do, so a Sampled problem leaves it unverified.
+	Open func(ctx context.Context) (Timer, error)
 
 	// Differences says that the gradient is taken by finite differences. Its cost is then predicted
 	// from that of the value, and it is allowed an error of its own.
@@ -110,6 +115,10 @@ type Result struct {
 
 	ValueOnly, WithGradient Timing
 
+	// SelfTimed says that the route is a Timer, so that its memory and allocations are unknown.
+	// If it has no value, then Value is NaN and ValueOnly has no calls.
+	SelfTimed bool
+
 	// PeakBytes is the most memory that the route's process held. It is zero without a Process.
 	PeakBytes uint64
 }
@@ -135,7 +144,10 @@ func Run(ctx context.Context, p Problem, settings *Settings) (*Report, error) {
 	r := &race{Problem: p, Settings: s}
 	defer r.close()
 	for _, route := range p.Routes {
-		r.entrants = append(r.entrants, r.enter(ctx, route))
+		e := r.enter(ctx, route)
+		if r.entrants = append(r.entrants, e); e.Open != nil && e.broken() && ctx.Err() == nil {
+			return nil, e.err
+		}
 	}
 	report := new(Report)
 	report.Verified, report.Verification, err = r.verify(ctx)
@@ -165,8 +177,11 @@ func (p Problem) validate() error {
 		if r.Name == "" || seen[r.Name] {
 			return fmt.Errorf("each route needs a name of its own, unlike %q", r.Name)
 		}
-		if (r.Setup == nil) == (r.Process == nil) {
+		if (r.Setup == nil) == (r.Process == nil) && r.Open == nil {
 			return fmt.Errorf("the route %s needs either Setup or Process", r.Name)
+		}
+		if r.Open != nil && (r.Setup != nil || r.Process != nil) {
+			return fmt.Errorf("the route %s has Open, so it takes no Setup or Process", r.Name)
 		}
 		seen[r.Name] = true
 	}

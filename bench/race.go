@@ -85,6 +85,14 @@ func (e *entrant) ask(ctx context.Context, q request, patience time.Duration) re
 	return a
 }
 
+// hasValue reports whether the route has given a value. A Timer may have only a gradient.
+func (e *entrant) hasValue() bool { return len(e.value.first.Times) > 0 }
+
+// broken reports whether the route is out for a fault of its own, and not for a limit or a result that is not finite.
+func (e *entrant) broken() bool {
+	return e.err != nil && !errors.Is(e.err, ErrLimit) && !errors.Is(e.err, errNotFinite)
+}
+
 // drop stops the route's worker, and keeps the first reason given.
 func (e *entrant) drop(err error) {
 	if e.err == nil {
@@ -123,7 +131,9 @@ func (r *race) takeTurns(ctx context.Context) {
 			}
 		}
 		for _, e := range order {
-			turn(e, &e.value, false)
+			if e.hasValue() {
+				turn(e, &e.value, false)
+			}
 			turn(e, &e.both, true)
 		}
 		slices.Reverse(order)
@@ -139,7 +149,12 @@ func (e *entrant) timed() bool {
 func (e *entrant) result() Result {
 	r := Result{
 		Name: e.Name, Value: e.both.first.Value, GradientNorm: floats.Norm(e.both.first.Gradient, 2),
-		ValueOnly: e.value.timing(), WithGradient: e.both.timing(), PeakBytes: e.peak,
+		WithGradient: e.both.timing(), PeakBytes: e.peak, SelfTimed: e.Open != nil,
+	}
+	if e.hasValue() {
+		r.ValueOnly = e.value.timing()
+	} else {
+		r.Value = math.NaN()
 	}
 	r.Setup = e.setup.Seconds() + r.ValueOnly.excess() + r.WithGradient.excess()
 	return r

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/gradus-go/gradus/graph/gradcheck"
 )
 
@@ -31,6 +33,25 @@ func (r *race) verify(ctx context.Context) (verified bool, how string, err error
 		return false, "not verified, as asked", nil
 	}
 	r.Progress("verifying")
+	var ownSamples []string
+	running = slices.DeleteFunc(running, func(e *entrant) bool {
+		if r.Sampled && e.Open != nil {
+			ownSamples = append(ownSamples, e.Name)
+		}
+		return r.Sampled && e.Open != nil
+	})
+	if len(ownSamples) == 0 {
+		return r.verifyAmong(ctx, running)
+	}
+	if len(running) > 0 {
+		_, how, err = r.verifyAmong(ctx, running)
+		how += "; "
+	}
+	return false, how + "not verified, for want of the same samples: " + strings.Join(ownSamples, ", "), err
+}
+
+// verifyAmong is verify for one or more routes that can be compared.
+func (r *race) verifyAmong(ctx context.Context, running []*entrant) (verified bool, how string, err error) {
 	running = r.addWitness(ctx, running)
 	first := running[0]
 	for _, e := range r.entrants {
@@ -88,7 +109,7 @@ func (r *race) addWitness(ctx context.Context, running []*entrant) []*entrant {
 
 // verifyAlone judges the only route that ran by differences of its own value.
 func (r *race) verifyAlone(ctx context.Context, e *entrant) (verified bool, how string, err error) {
-	if r.Sampled || e.Differences {
+	if r.Sampled || e.Differences || !e.hasValue() {
 		return false, "not verified: no second route ran", nil
 	}
 	const callsOfPatience = 3 // differences get the time of a few of the slowest calls allowed
@@ -114,11 +135,12 @@ func (r *race) compare(ctx context.Context, a, b *entrant) (remark string, err e
 		return gradcheck.Compare([]gradcheck.Route{{Name: a.Name, Values: u}, {Name: b.Name, Values: v}},
 			&gradcheck.Settings{Tolerance: relative, Absolute: absolute})
 	}
-	if judge(values(a), values(b), tolerance, valueFloor).Verdict != gradcheck.Pass {
+	relative := max(tolerance, a.both.first.Precision, b.both.first.Precision)
+	if a.hasValue() && b.hasValue() && judge(values(a), values(b), relative, valueFloor).Verdict != gradcheck.Pass {
 		return "", fmt.Errorf("%w: without and with the gradient, the value is %v by %s and %v by %s",
 			ErrDisagree, values(a), a.Name, values(b), b.Name)
 	}
-	differences, relative, absolute := a.Differences || b.Differences, tolerance, 0.0
+	differences, absolute := a.Differences || b.Differences, 0.0
 	if r.Sampled {
 		absolute = sampledFloor * max(1, math.Abs(a.both.first.Value))
 		if differences {
@@ -136,7 +158,7 @@ func (r *race) compare(ctx context.Context, a, b *entrant) (remark string, err e
 		differencesAreCoarse := differences && found.Verdict == gradcheck.Inconclusive
 		return found.Verdict == gradcheck.Pass || validSubgradient || differencesAreCoarse
 	}
-	canAppeal := !r.Sampled && (differences || len(r.X) <= refereeEntries)
+	canAppeal := !r.Sampled && a.hasValue() && (differences || len(r.X) <= refereeEntries)
 	if canAppeal && excused(a) && excused(b) {
 		return fmt.Sprintf("with %s only within the error of differences", b.Name), nil
 	}
@@ -168,5 +190,10 @@ func (r *race) referee(ctx, limited context.Context, judge, claimant *entrant) *
 	if len(r.running()) > 1 && len(r.X) <= refereeEntries {
 		settings.Budget = 0 // the default, which covers every entry
 	}
-	return gradcheck.CheckVector(f, claimant.both.first.Gradient, nil, r.X, settings)
+	claimed := claimant.both.first
+	report := gradcheck.CheckVector(f, claimed.Gradient, nil, r.X, settings)
+	if claimed.Precision > 0 {
+		report.AllowRounding(slices.Repeat([]float64{claimed.Precision * floats.Norm(claimed.Gradient, math.Inf(1))}, len(r.X)))
+	}
+	return report
 }

@@ -50,6 +50,7 @@ type reply struct {
 	Allocs, Bytes, PeakBytes uint64
 	Value                    float64
 	Gradient                 []float64
+	Precision                float64 // see Timer
 
 	Failure   string
 	NonFinite bool    // the failure is a NaN or an infinity
@@ -104,6 +105,13 @@ func (e innerSolveError) Residual() float64 { return e.residual }
 func start(ctx context.Context, r Route, held uint64) (worker, error) {
 	if r.Process != nil {
 		return startChild(ctx, r.Process(), held)
+	}
+	if r.Open != nil {
+		timer, err := r.Open(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return &timerWorker{Timer: timer}, nil
 	}
 	return &local{setup: r.Setup}, nil
 }
@@ -187,10 +195,12 @@ func (l *local) call(q request) (a reply) {
 	}
 	a.NonFinite = notFinite(a.Value) || slices.ContainsFunc(grad, notFinite)
 	if a.NonFinite && err == nil {
-		err = errors.New("its result is NaN or infinite")
+		err = errNotFinite
 	}
 	a.fail(err)
 	return a
 }
+
+var errNotFinite = errors.New("its result is NaN or infinite")
 
 func notFinite(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) }

@@ -43,6 +43,7 @@ func NewPlan(base task.Spec, command Command, axes ...Axis) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	task.Close(first) // only its kind and its routes are needed
 	if isNetworkGame {
 		command = cmp.Or(command, Learn)
 	}
@@ -87,12 +88,13 @@ func isDrawError(err error) bool { return errors.As(err, new(*task.DrawError)) }
 
 // checkSetting returns the error of a setting that has a bad value, which is better told before any
 // run. Other faults are left to fail their own rows: a lack of memory, a game that one seed cannot
-// draw, and any fault of a script, since loading a script runs it.
+// draw, and any fault of a script or a program, since loading one runs it.
 func checkSetting(spec task.Spec, first task.Task) error {
-	if _, isScript := first.(*task.Script); isScript {
+	if _, isScript := first.(*task.Script); isScript || spec.Kind != nil {
 		return task.CheckRoute(first, spec.Route)
 	}
-	if _, err := task.Load(spec); !errors.Is(err, limit.ErrMemory) && !isDrawError(err) {
+	t, err := task.Load(spec)
+	if task.Close(t); !errors.Is(err, limit.ErrMemory) && !isDrawError(err) {
 		return err
 	}
 	return nil
@@ -127,6 +129,7 @@ func Measure(ctx context.Context, spec task.Spec, command Command) (*Sample, err
 	if err != nil {
 		return nil, err
 	}
+	defer task.Close(t)
 	x, err := spec.Point(t)
 	if err != nil {
 		return nil, err

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gradus-go/gradus/bench"
+	"github.com/gradus-go/gradus/problems/external"
 	"github.com/gradus-go/gradus/problems/route"
 	"github.com/gradus-go/gradus/problems/task"
 )
@@ -25,6 +26,7 @@ type benchmark struct {
 	*options
 	file     string
 	only     []string // the routes of --route
+	with     []string // Python files
 	format   string
 	axis     string
 	sizes    []int
@@ -39,7 +41,8 @@ func benchCommand(o *options) *cobra.Command {
 		Short: "Time the value and the gradient by each route, or as the problem grows",
 		Example: `  gradus bench fire-rescue --samples 2000
   gradus bench fire-rescue --route autodiff,adjoint --format go > new.txt
-  gradus bench fire-rescue --samples 200 --scale payments`,
+  gradus bench fire-rescue --samples 200 --scale payments
+  gradus bench model.yaml --with mine.py`,
 		Args: takes("FILE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if b.file = args[0]; b.serve != "" {
@@ -62,14 +65,16 @@ func benchCommand(o *options) *cobra.Command {
 	o.addPointFlag(cmd, "at")
 	flags := cmd.Flags()
 	flags.StringSliceVar(&b.only, "route", nil, "time only the routes `R`; may be repeated, or separated by commas (default: all)")
+	flags.StringArrayVar(&b.with, "with", nil, "also time the gradient(x) of `FILE.py`; may be repeated")
 	flags.StringVar(&b.format, "format", "table", "print in format `F`: table, json, or go for benchstat")
 	flags.StringVar(&b.axis, "scale", "", "vary `WHAT`: states, payments, observations, samples or agents")
 	flags.IntSliceVar(&b.sizes, "sizes", nil, "the sizes `N,N,…` of --scale (default: about five, from FILE's own)")
 	flags.DurationVar(&b.settings.Time, "time", 0, "spend `D` on each route's gradient, and on its value (default: 500ms; 200ms with --scale)")
-	flags.DurationVar(&b.settings.Limit, "limit", 0, "skip a route if one call takes longer than `D` (default: 10s; 3s with --scale)")
+	flags.DurationVar(&o.limit, "limit", 0, "skip a route if one call takes longer than `D` (default: 10s; 3s with --scale)")
 	flags.BoolVar(&b.settings.Unverified, "no-verify", false, "time the routes without comparing them")
 	flags.StringVar(&b.serve, "serve", "", "")
 	flags.Lookup("serve").Hidden = true
+	o.addProgramFlags(cmd, "; with FILE, time it as the route exec")
 	return cmd
 }
 
@@ -81,12 +86,14 @@ func (b *benchmark) checkFlags() error {
 		return errors.New("give --json or --format go, not both")
 	case b.axis == "" && b.sizes != nil:
 		return errors.New("--sizes needs --scale")
+	case slices.ContainsFunc(b.with, func(file string) bool { return !external.IsPython(file) }):
+		return errors.New("--with takes a .py file; for another language, use --exec")
 	case b.axis != "" && b.at != "":
 		return errors.New("--scale times each size at its own start, so it takes no --at")
 	case err == nil && !info.IsDir() && !info.Mode().IsRegular():
 		return fmt.Errorf("bench reads %s once for each route, so it must be a regular file", b.file)
 	}
-	b.json = b.json || b.format == "json"
+	b.json, b.settings.Limit = b.json || b.format == "json", b.limit
 	return nil
 }
 
@@ -95,8 +102,9 @@ func (b *benchmark) run(ctx context.Context) (*result, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer task.Close(t)
 	for _, name := range b.only {
-		if err := task.CheckRoute(t, route.Route(cmp.Or(name, " "))); err != nil {
+		if err := task.CheckRoute(t, route.Route(cmp.Or(name, " "))); err != nil && !b.isSource(name) {
 			return nil, err
 		}
 	}
@@ -113,6 +121,9 @@ func (b *benchmark) run(ctx context.Context) (*result, error) {
 	report, err := bench.Run(ctx, p, &b.settings)
 	if report == nil || len(report.Results) == 0 && ctx.Err() == nil {
 		return nil, err
+	}
+	for _, skip := range report.Skipped {
+		err = cmp.Or(err, b.untimed(skip.Name, skip.Reason))
 	}
 	return b.timings(report, len(p.X)).withStatus(err), err
 }
@@ -144,12 +155,22 @@ func (b *benchmark) scale(ctx context.Context, t task.Task) (*result, error) {
 	if scaling == nil {
 		return nil, err
 	}
+	for _, c := range scaling.Curves {
+		if len(c.Sizes) == 0 {
+			err = cmp.Or(err, b.untimed(c.Route, c.Stopped))
+		}
+	}
 	return b.curves(scaling, sizes, a.How).withStatus(err), err
 }
 
 // problem gives each route of t a process of its own, which the flags tell how to load t.
 func (b *benchmark) problem(t task.Task, flags ...string) (p bench.Problem, err error) {
 	if p.X, err = b.spec(b.file, b.sets).Point(t); err != nil {
+		return p, err
+	}
+	if program, ok := t.(*external.Task); ok {
+		own, err := b.ownRoute(program)
+		p.Routes = append([]bench.Route{own}, b.programRoutes(t)...)
 		return p, err
 	}
 	self, err := os.Executable()
@@ -184,7 +205,7 @@ func (b *benchmark) problem(t task.Task, flags ...string) (p bench.Problem, err 
 			p.Witnesses = append(p.Witnesses, child(r))
 		}
 	}
-	p.Sampled = traits.Sampled
+	p.Routes, p.Sampled = append(p.Routes, b.programRoutes(t)...), traits.Sampled
 	return p, nil
 }
 

@@ -15,10 +15,7 @@ import (
 func (b *benchmark) timings(report *bench.Report, variables int) *result {
 	routes, skipped := record{}, record{}
 	for _, r := range report.Results {
-		routes = append(routes, field{r.Name, append(timingFields(r.WithGradient), record{
-			{"value_only", timingFields(r.ValueOnly)}, {"setup_seconds", r.Setup}, {"peak_bytes", r.PeakBytes},
-			{"value", r.Value}, {"gradient_norm", r.GradientNorm},
-		}...)})
+		routes = append(routes, field{r.Name, resultFields(r)})
 	}
 	for _, s := range report.Skipped {
 		skipped = append(skipped, field{s.Name, s.Reason})
@@ -40,21 +37,45 @@ func (b *benchmark) timings(report *bench.Report, variables int) *result {
 	}}
 }
 
-func timingFields(t bench.Timing) record {
-	return record{
-		{"seconds", t.Median}, {"quartiles", []float64{t.Q1, t.Q3}}, {"spread", t.Spread()}, {"calls", t.Calls},
-		{"first_call_seconds", t.First}, {"allocations", t.Allocs}, {"allocated_bytes", t.Bytes},
+// resultFields lists what was measured of a route, and leaves out what was not.
+func resultFields(r bench.Result) record {
+	fields, hasValue := timingFields(r.WithGradient, r.SelfTimed), r.ValueOnly.Calls > 0
+	if hasValue {
+		fields = append(fields, field{"value_only", timingFields(r.ValueOnly, r.SelfTimed)})
 	}
+	if fields = append(fields, field{"setup_seconds", r.Setup}); !r.SelfTimed {
+		fields = append(fields, field{"peak_bytes", r.PeakBytes})
+	}
+	if hasValue {
+		fields = append(fields, field{"value", r.Value})
+	}
+	return append(fields, field{"gradient_norm", r.GradientNorm})
+}
+
+func timingFields(t bench.Timing, selfTimed bool) record {
+	fields := record{
+		{"seconds", t.Median}, {"quartiles", []float64{t.Q1, t.Q3}}, {"spread", t.Spread()}, {"calls", t.Calls},
+		{"first_call_seconds", t.First},
+	}
+	if selfTimed {
+		return fields
+	}
+	return append(fields, field{"allocations", t.Allocs}, field{"allocated_bytes", t.Bytes})
 }
 
 func printTimings(w io.Writer, report *bench.Report) {
 	fmt.Fprintln(w, "route\tset-up\tvalue\tvalue and gradient\trelative\t÷ value\tallocations\tpeak memory")
+	median := func(t bench.Timing) string { return fmt.Sprintf("%s ± %.0f%%", inSeconds(t.Median), 100*t.Spread()) }
 	for _, r := range report.Results {
-		value, both := r.ValueOnly, r.WithGradient
-		fmt.Fprintf(w, "%s\t%s\t%s ± %.0f%%\t%s ± %.0f%%\t%.2f×\t%.1f\t%.0f (%s)\t%s\n",
-			r.Name, inSeconds(r.Setup), inSeconds(value.Median), 100*value.Spread(), inSeconds(both.Median), 100*both.Spread(),
-			both.Median/report.Results[0].WithGradient.Median, both.Median/value.Median,
-			both.Allocs, inBytes(both.Bytes), inBytes(float64(r.PeakBytes)))
+		both, value, overValue, memory := r.WithGradient, "-", "-", "-\t-"
+		if r.ValueOnly.Calls > 0 {
+			value, overValue = median(r.ValueOnly), fmt.Sprintf("%.1f", both.Median/r.ValueOnly.Median)
+		}
+		if !r.SelfTimed {
+			memory = fmt.Sprintf("%.0f (%s)\t%s", both.Allocs, inBytes(both.Bytes), inBytes(float64(r.PeakBytes)))
+		}
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%.2f×\t%s\t%s\n", printable(r.Name), inSeconds(r.Setup), value, median(both),
+			both.Median/report.Results[0].WithGradient.Median, overValue, memory)
 	}
 	fmt.Fprintln(w)
 }
@@ -66,7 +87,10 @@ func (b *benchmark) printSamples(w io.Writer, report *bench.Report) {
 		for i, t := range []bench.Timing{r.ValueOnly, r.WithGradient} {
 			name := b.benchmarkName([]string{"Value", "Gradient"}[i], "route="+r.Name)
 			for _, turn := range t.Turns {
-				fmt.Fprintf(w, "%s\t%d\t%.0f ns/op\t%.0f B/op\t%.0f allocs/op\n", name, turn.Calls, 1e9*turn.Seconds, turn.Bytes, turn.Allocs)
+				if fmt.Fprintf(w, "%s\t%d\t%.0f ns/op", name, turn.Calls, 1e9*turn.Seconds); !r.SelfTimed {
+					fmt.Fprintf(w, "\t%.0f B/op\t%.0f allocs/op", turn.Bytes, turn.Allocs)
+				}
+				fmt.Fprintln(w)
 			}
 		}
 	}
@@ -78,7 +102,8 @@ func printPlatform(w io.Writer) {
 
 func (b *benchmark) benchmarkName(what, keys string) string {
 	file := strings.TrimSuffix(filepath.Base(b.file), filepath.Ext(b.file))
-	return fmt.Sprintf("Benchmark%s/file=%s/%s-%d", what, strings.Join(strings.Fields(file), "_"), keys, runtime.GOMAXPROCS(0))
+	name := fmt.Sprintf("Benchmark%s/file=%s/%s-%d", what, file, keys, runtime.GOMAXPROCS(0))
+	return strings.Join(strings.Fields(name), "_")
 }
 
 func (b *benchmark) curves(s *bench.Scaling, sizes []int, how string) *result {

@@ -28,5 +28,6 @@ func evalCommand(o *options) *cobra.Command {
 	}
 	o.addPointFlag(cmd, "at")
 	o.addRouteFlag(cmd)
+	o.addProgramFlags(cmd, "")
 	return cmd
 }

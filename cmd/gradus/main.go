@@ -54,7 +54,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		Short: "Optimise through fixed points, hidden Markov models and games, and know that the gradient is right",
 		Long: `Gradus optimises through fixed points, hidden Markov models and games, and checks gradients.
 
-FILE is a scenario (.yaml, .json), a script (.star), or the name of a built-in example.
+FILE is a scenario (.yaml, .json), a script (.star), a Python file (.py), or the name of a built-in example.
 Exit status: 0 done or passed, 1 a check failed, 2 bad input, 3 not converged or inconclusive,
 130 interrupted.`,
 		Example: `  gradus examples

@@ -32,6 +32,7 @@ type options struct {
 
 	standardErrors bool
 	checkOptions
+	programOptions
 }
 
 const maxThreads = 1024

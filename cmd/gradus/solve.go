@@ -28,6 +28,7 @@ func solveCommand(o *options) *cobra.Command {
 	}
 	o.addPointFlag(cmd, "start")
 	o.addRouteFlag(cmd)
+	o.addProgramFlags(cmd, "")
 	o.addSolveFlags(cmd)
 	cmd.Flags().BoolVar(&o.standardErrors, "errors", false, "give standard errors, taking a script's objective as a negative log-likelihood")
 	return cmd

@@ -53,6 +53,7 @@ that it is compared with, seed by seed. All results are means ± their standard 
 	flags.BoolVar(&s.csv, "csv", false, "print CSV, by default with every measure")
 	o.addPointFlag(cmd, "at")
 	o.addRouteFlag(cmd)
+	o.addProgramFlags(cmd, "")
 	o.addSolveFlags(cmd)
 	return cmd
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/gradus-go/gradus/cmd/gradus/internal/report"
+	"github.com/gradus-go/gradus/problems/external"
 	"github.com/gradus-go/gradus/problems/game"
 	"github.com/gradus-go/gradus/problems/scenario"
 	"github.com/gradus-go/gradus/problems/task"
@@ -31,6 +32,8 @@ func (o *options) viewOf(t task.Task) view {
 		return leaderView{t}
 	case *task.Script:
 		return plainView{name: t.Scenario.Name, isGame: t.Scenario.Script.Game != nil}
+	case *external.Task:
+		return plainView{name: t.Name()}
 	}
 	return plainView{name: "result"}
 }

@@ -31,8 +31,9 @@ type Request struct {
 
 // An Array holds numbers in row-major order. A scalar has an empty shape.
 type Array struct {
-	Shape  []int
-	Values []float64
+	Shape   []int
+	Values  []float64
+	Integer bool // the values are whole numbers that serve as indices
 }
 
 // An ArrayFunc is a function of the point x and of further arrays, such as observed sequences.

@@ -16,7 +16,7 @@ var folders = []string{"cmd", "bench", "problems", "ops", "solvers", "graph", "i
 // subpackages.
 var layers = []string{
 	"cmd/gradus", "bench/sweep", "bench",
-	"problems/task", "problems/scenario", "problems/internal/script", "problems/incentive", "problems/game", "problems/mdp", "problems/internal", "problems/route",
+	"problems/external", "problems/task", "problems/scenario", "problems/internal/script", "problems/incentive", "problems/game", "problems/mdp", "problems/internal", "problems/route",
 	"ops", "solvers", "graph/optest", "graph", "graph/gradcheck", "internal",
 }
 

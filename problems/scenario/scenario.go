@@ -109,6 +109,9 @@ func open(name string) (source, error) {
 
 func (src source) decode(overrides []string) (*Scenario, error) {
 	s := &Scenario{Name: strings.TrimSuffix(filepath.Base(src.file), filepath.Ext(src.file))}
+	if strings.EqualFold(filepath.Ext(src.file), ".py") {
+		return nil, fmt.Errorf("%s is a Python file, which is run only where the command line of eval, solve, check, bench or sweep names it", src.file)
+	}
 	if isScript(src.file) {
 		var err error
 		if s.Script, err = src.decodeScript(overrides); err != nil {

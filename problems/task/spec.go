@@ -31,6 +31,10 @@ type Spec struct {
 	At string `json:"at,omitempty"`
 
 	Settings Settings `json:"settings,omitzero"`
+
+	// Kind, unless nil, loads the task, and no other kind is asked. It is not part of the JSON form.
+	// So a kind that runs a program, as package external's does, can never be named by a message.
+	Kind Kind `json:"-"`
 }
 
 // Settings adjust a solve. The zero value of each field means the default.

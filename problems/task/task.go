@@ -14,6 +14,7 @@ package task
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -64,7 +65,11 @@ func Register(kind Kind) { kinds = slices.Insert(kinds, 0, kind) }
 // Load reads the problem that a Spec names, and checks that it has the Spec's route.
 // It is safe for concurrent use, and its results share nothing.
 func Load(spec Spec) (Task, error) {
-	for _, kind := range append(slices.Clip(kinds), loadScenario) {
+	asked := append(slices.Clip(kinds), loadScenario)
+	if spec.Kind != nil {
+		asked = []Kind{spec.Kind}
+	}
+	for _, kind := range asked {
 		t, err := kind(spec)
 		if err != nil {
 			return nil, err
@@ -73,11 +78,20 @@ func Load(spec Spec) (Task, error) {
 			continue
 		}
 		if err := CheckRoute(t, spec.Route); err != nil {
+			Close(t)
 			return nil, err
 		}
 		return t, nil
 	}
 	return nil, fmt.Errorf("%s is of a kind that no task takes", spec.File)
+}
+
+// Close frees what a task holds, such as a process, if it is an [io.Closer]. No built-in kind is,
+// and t may be nil.
+func Close(t Task) {
+	if closer, ok := t.(io.Closer); ok {
+		_ = closer.Close() // a task has no results to lose
+	}
 }
 
 // loadScenario is the Kind of all that package scenario reads.

@@ -64,12 +64,13 @@ func Run(ctx context.Context, p Problem, x []float64, request *gradcheck.Request
 		return nil, err
 	}
 	results := new(gradcheck.Table)
+	c.noteUnknownFunctions(results)
 	if request.Claimed != nil {
 		report, err := c.claim(request.Claimed, request.Rounding)
 		if err != nil {
 			return nil, err
 		}
-		if results.Add("claimed", "8", report); report.Verdict == gradcheck.Fail {
+		if results.Add("claimed", "8", report); report.Verdict == gradcheck.Fail && !c.hasDerivation() {
 			results.Notes = append(results.Notes, "Nothing else was checked; leave out --claimed to compare the stages.")
 			return results, nil
 		}

@@ -47,6 +47,9 @@ func (t *tracer) judge(traces []*trace) (stages []gradcheck.Stage, err error) {
 		if err := t.ctx.Err(); err != nil {
 			return stages, err
 		}
+		if stage.Report, err = t.withDerivation(k, traces[0], stage.Report); err != nil {
+			return stages, err
+		}
 		t.describe(k, stage.Report)
 		if stage.Report.Verdict == gradcheck.Fail {
 			if firstFailure != "" {
