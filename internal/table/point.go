@@ -16,17 +16,22 @@ import (
 // itself stands for every entry. If both have two axes or more, their shapes
 // must agree. NaN and infinities are returned as they are.
 func ReadPoint(arg, key string, shape ...int) ([]float64, error) {
+	return Folder{}.ReadPoint(arg, key, shape...)
+}
+
+// ReadPoint is the function [ReadPoint], with the folder's files.
+func (f Folder) ReadPoint(arg, key string, shape ...int) ([]float64, error) {
 	if v, err := strconv.ParseFloat(strings.TrimSpace(arg), 64); err == nil {
 		return slices.Repeat([]float64{v}, sizeOf(shape)), nil
 	}
-	t, err := readVector(arg, key, shape)
+	t, err := readVector(f, arg, key, shape)
 	return t.Data, err
 }
 
 // ReadRounded is [ReadPoint] for numbers that must all be given. It also returns the most that
 // writing each as text may have changed it, or nil if they are exact.
 func ReadRounded(arg, key string, shape ...int) (values, rounding []float64, err error) {
-	t, err := readVector(arg, key, shape)
+	t, err := readVector(Folder{}, arg, key, shape)
 	if err != nil || t.text == nil {
 		return t.Data, nil, err
 	}
@@ -45,11 +50,11 @@ func sizeOf(shape []int) int {
 	return size
 }
 
-func readVector(arg, key string, shape []int) (Table, error) {
+func readVector(files fs.FS, arg, key string, shape []int) (Table, error) {
 	size := sizeOf(shape)
 	t, err := parseInline(arg)
 	if err != nil {
-		if t, err = readPointFile(arg, key, err); err != nil {
+		if t, err = readPointFile(files, arg, key, err); err != nil {
 			return Table{}, err
 		}
 	}
@@ -91,9 +96,9 @@ func parseInline(arg string) (Table, error) {
 	return t, nil
 }
 
-func readPointFile(name, key string, notInline error) (Table, error) {
+func readPointFile(files fs.FS, name, key string, notInline error) (Table, error) {
 	file, array := splitArrayName(name)
-	data, err := ReadBytes(Dir(""), file, MaxFileSize)
+	data, err := ReadBytes(files, file, MaxFileSize)
 	if errors.Is(err, fs.ErrNotExist) || name == "" {
 		return Table{}, fmt.Errorf("there is no file %.80q, and as a list such as 1,2.5 it fails: %w", file, notInline)
 	} else if err != nil {

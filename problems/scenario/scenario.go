@@ -15,12 +15,9 @@ package scenario
 import (
 	"fmt"
 	"io/fs"
-	"log/slog"
-	"os"
 	"path/filepath"
 	"strings"
 
-	"github.com/gradus-go/gradus/internal/table"
 	"github.com/gradus-go/gradus/problems/incentive"
 	"github.com/gradus-go/gradus/problems/mdp"
 )
@@ -63,25 +60,13 @@ func Load(name string, overrides ...string) (*Scenario, error) {
 
 // LoadSeeded is [Load] with a seed for the draws that scripts make. That of Load is 1, as in the command.
 func LoadSeeded(name string, seed uint64, overrides ...string) (*Scenario, error) {
-	src, err := open(name)
-	if err != nil {
-		return nil, err
-	}
-	src.seed = seed
-	return src.decode(overrides)
+	return LoadFrom(nil, name, seed, overrides...)
 }
 
 // LoadGame is [Load] for a file that must hold a game on a network, whose agents can learn.
 // They learn with no payments, so it warns if the file has a leader.
 func LoadGame(name string, overrides ...string) (*Scenario, error) {
-	s, err := Load(name, overrides...)
-	if err == nil && s.Game == nil {
-		return nil, fmt.Errorf("%s has no agents on a network to learn; give a scenario with \"kind: game\", such as coverage", name)
-	}
-	if err == nil && s.Game.HasLeader() {
-		slog.Warn(name + " has a leader, who plays no part in learning: the agents learn the game with no payments")
-	}
-	return s, err
+	return LoadGameFrom(nil, name, overrides...)
 }
 
 // source is the content of a file, and the folder that names in it refer to.
@@ -90,21 +75,6 @@ type source struct {
 	data   []byte
 	folder fs.FS
 	seed   uint64 // of the draws in scripts
-}
-
-func open(name string) (source, error) {
-	if info, statErr := os.Stat(name); statErr != nil || info.IsDir() {
-		example, err := FindExample(name)
-		switch {
-		case err == nil:
-			// An example names no files, so any name comes from an override, and is the caller's.
-			return source{file: example.File, data: []byte(example.Source), folder: table.Dir(".")}, nil
-		case os.IsNotExist(statErr) && !strings.ContainsAny(name, `./\`):
-			return source{}, fmt.Errorf("there is no file %q, and %w", name, err)
-		}
-	}
-	data, err := table.ReadBytes(table.Dir(""), name, maxFileSize)
-	return source{file: name, data: data, folder: table.Dir(filepath.Dir(name))}, err
 }
 
 func (src source) decode(overrides []string) (*Scenario, error) {

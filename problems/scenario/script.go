@@ -68,8 +68,8 @@ func (src source) run(overrides []string) (*script.Script, error) {
 }
 
 func confined(folder fs.FS) fs.FS {
-	if dir, ok := folder.(table.Dir); ok {
-		return script.Folder(dir)
+	if dir, ok := folder.(table.Folder); ok {
+		return dir.Confined()
 	}
 	return folder
 }

@@ -35,11 +35,9 @@ func (n node) script() *script.Script {
 		if src.data, err = table.ReadBytes(n.doc.folder, name, script.MaxSize); !n.check(err) {
 			return nil
 		}
-		if dir, ok := n.doc.folder.(table.Dir); ok {
-			if !filepath.IsAbs(name) {
-				src.file = filepath.Join(string(dir), name)
-			}
-			src.folder = table.Dir(filepath.Dir(src.file))
+		if dir, ok := n.doc.folder.(table.Folder); ok {
+			src.file = dir.Resolve(name)
+			src.folder = table.Folder{Files: dir.Files, Path: filepath.Dir(src.file)}
 		}
 	}
 	file, err := src.run(nil)

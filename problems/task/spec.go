@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"math"
 
 	"github.com/gradus-go/gradus/graph/gradcheck"
@@ -20,6 +21,8 @@ import (
 type Spec struct {
 	// File is a scenario, a script, or the name of a built-in example.
 	File string `json:"file"`
+	// Files, unless nil, stands in for the disk; see [scenario.LoadFrom]. It is not part of the JSON form.
+	Files fs.FS `json:"-"`
 	// Overrides change the file, each as key.path=value; see [scenario.Load].
 	Overrides []string `json:"overrides,omitempty"`
 	// Seed fixes everything random. Zero is a seed like any other; the command's default is 1.
@@ -90,7 +93,7 @@ func (s Spec) Point(t Task) ([]float64, error) {
 	if s.At == "" {
 		return t.Start(), nil
 	}
-	x, err := table.ReadPoint(s.At, "x", t.Shape()...)
+	x, err := table.Folder{Files: s.Files}.ReadPoint(s.At, "x", t.Shape()...)
 	if err != nil {
 		return nil, fmt.Errorf("the given point: %w", err)
 	}

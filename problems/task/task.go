@@ -96,7 +96,7 @@ func Close(t Task) {
 
 // loadScenario is the Kind of all that package scenario reads.
 func loadScenario(spec Spec) (Task, error) {
-	s, err := scenario.LoadSeeded(spec.File, spec.Seed, spec.Overrides...)
+	s, err := scenario.LoadFrom(spec.Files, spec.File, spec.Seed, spec.Overrides...)
 	switch {
 	case err != nil:
 		return nil, err

@@ -21,7 +21,7 @@ import (
 func TestASpecSurvivesJSON(t *testing.T) {
 	const stored = `{"version":1,"file":"f.star","overrides":["a=2"],"seed":18446744073709551615,"route":"finite","at":"1,2",` +
 		`"settings":{"method":"adam","step":0.5,"tolerance":0.001,"starts":3,"iterations":7}}`
-	want := Spec{"f.star", []string{"a=2"}, math.MaxUint64, route.Finite, "1,2", Settings{"adam", 0.5, 1e-3, 3, 7}}
+	want := Spec{File: "f.star", Overrides: []string{"a=2"}, Seed: math.MaxUint64, Route: route.Finite, At: "1,2", Settings: Settings{"adam", 0.5, 1e-3, 3, 7}}
 	var got Spec
 	if err := json.Unmarshal([]byte(stored), &got); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("read %+v and %v", got, err)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/graph/gradcheck"
+	"github.com/gradus-go/gradus/internal/table"
 	"github.com/gradus-go/gradus/problems/internal/script"
 )
 
@@ -251,7 +252,7 @@ func TestTablesAndPrinting(t *testing.T) {
 	}
 	var printed strings.Builder
 	src := source("a = load('near.csv')\nprint(a, a.shape)\nf = lambda x: a @ x")
-	src.Tables, src.Output = script.Folder(folder), &printed
+	src.Tables, src.Output = table.Folder{Path: folder}.Confined(), &printed
 	if got, _, err := evaluate(src, 1, 1); err != nil || !agree(got, []float64{3, 7}) || printed.String() != "[[1, 2], [3, 4]] (2, 2)\n" {
 		t.Errorf("got %v and %v, and printed %q", got, err, printed.String())
 	}

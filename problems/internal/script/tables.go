@@ -1,8 +1,6 @@
 package script
 
 import (
-	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 
@@ -12,12 +10,6 @@ import (
 )
 
 func init() { defineValue("loadtxt", "file", numbers, loadTable) }
-
-// Folder is a folder on disk, as the tables of a script. No name or link leads out of it.
-type Folder string
-
-// Open opens a file in the folder or below it.
-func (f Folder) Open(name string) (fs.File, error) { return os.OpenInRoot(string(f), name) }
 
 var tableName = regexp.MustCompile(`(?i)\.(csv|mat|npy|npz|npz:.+)$`)
 
