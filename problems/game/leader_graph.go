@@ -155,8 +155,7 @@ func (r *reaction) compileImplicit(active []int) (answerFunc, error) {
 	if box.Lower != nil {
 		region.Lower, region.Upper = graph.Const(box.Lower), graph.Const(box.Upper)
 	}
-	const fewSteps = 5 // the start is the solution, so a long search could only lead away from it
-	x := ops.Equilibrium(ops.Game{PseudoGradient: pseudoGradient}, start, region, &ops.SolveSettings{Context: r.ctx, MaxIterations: fewSteps})
+	x := ops.Equilibrium(ops.Game{PseudoGradient: pseudoGradient}, start, region, &ops.SolveSettings{Context: r.ctx})
 
 	paid := ops.Sum(ops.Mul(rates, ops.Sub(x, r.unpaidGraph())))
 	cost := ops.Add(times(r.Cost.L2, ops.Sum(ops.Square(payments))), times(r.Cost.Paid, paid))
