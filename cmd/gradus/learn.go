@@ -25,7 +25,7 @@ const (
 
 func learnCommand(o *options) *cobra.Command {
 	var policy string
-	var runs int
+	var runs, parts int
 	cmd := &cobra.Command{
 		Use:   "learn FILE",
 		Short: "Let the agents of a game learn θ while they seek an equilibrium",
@@ -43,24 +43,26 @@ func learnCommand(o *options) *cobra.Command {
 				if err != nil {
 					return nil, err
 				}
-				return o.learn(ctx, s, runs)
+				return o.learn(ctx, s, runs, parts)
 			})
 		},
 	}
 	cmd.Flags().StringVar(&policy, "policy", "", "act on θ by policy `P`: thompson, greedy, ucb, epsilon-greedy or full (default: FILE's, or thompson)")
 	cmd.Flags().IntVar(&runs, "runs", sweep.LearningRuns, "average `N` runs, with seeds from --seed on")
+	cmd.Flags().IntVar(&parts, "parts", 1, "split the agents of each run into `N` parts, which exchange only messages")
 	cmd.Flags().StringVar(&o.route, "route", "autodiff", "take gradients by route `R`: autodiff, analytic or gorgonia")
 	return cmd
 }
 
-func (o *options) learn(ctx context.Context, s *scenario.Scenario, runs int) (*result, error) {
+func (o *options) learn(ctx context.Context, s *scenario.Scenario, runs, parts int) (*result, error) {
 	settings, bar := s.Game.Learning, o.progress(max(1, runs), "learning")
-	settings.Snapshots = snapshots
-	summary, err := learn.Study{
+	settings.Snapshots, settings.TrackBeliefs = snapshots, true
+	study := learn.Study{
 		World:    func(seed uint64) (*learn.World, error) { return s.Game.World(seed, game.Route(o.route)) },
-		Settings: &settings, Seed: o.seed, Runs: runs,
+		Settings: &settings, Seed: o.seed, Runs: runs, Parts: parts,
 		Progress: func() { _ = bar.Add(1) }, // a bar that cannot be drawn stops nothing
-	}.Run(ctx)
+	}
+	summary, err := study.Run(ctx)
 	_ = bar.Close()
 	if summary == nil {
 		return nil, err

@@ -84,7 +84,7 @@ func (g *Game) World(seed uint64, route game.Route) (*learn.World, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &learn.World{Stage: drawn.Stage, Theta: drawn.Theta, Priors: g.priors(), Curvature: curvature}
+	w := &learn.World{Stage: drawn.Stage, Theta: drawn.Theta, Priors: g.priors(), Curvature: curvature, Restrict: drawn.Restriction(route)}
 	if g.curvature > 0 {
 		w.Curvature = g.curvature
 	}

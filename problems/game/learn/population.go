@@ -1,10 +1,8 @@
 package learn
 
 import (
-	"cmp"
-	"errors"
+	"context"
 	"math"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/gradus-go/gradus/problems/game/belief"
@@ -13,109 +11,158 @@ import (
 	"github.com/gradus-go/gradus/problems/game/model"
 )
 
-const (
-	// The step size is (1 + t/decaySteps)^−decayPower, which stays near 1 for the first steps.
-	// A power in (½, 1] meets the Robbins-Monro conditions, Σd = ∞ and Σd² < ∞, under which
-	// the noise of the guesses averages out. One near ½ keeps late steps long.
-	decaySteps = 20
-	decayPower = 0.6
+// A plan is the complete settings of one run.
+type plan struct {
+	Settings
+	reference bool // the steps have the size d = 1, and only the last is measured
+}
 
-	// multiplierRate is the step size of the multipliers, relative to that of the actions.
-	// It is below model.AugmentedWeight, the step that suits a primal problem solved exactly.
-	multiplierRate = 2
-
-	// defaultCurvature stands in for a World.Curvature of zero.
-	defaultCurvature = 5
-)
+// measures reports whether step t is measured.
+func (p *plan) measures(t int) bool { return !p.reference || t == p.Steps }
 
 // A population simulates the environment of a run: it stores the agents' states side by side,
 // so that all their gradients can be taken at once, draws signals and carries messages.
 type population struct {
-	world    *World
-	settings Settings
+	*share
+	plan     plan
 	protocol protocol
 	seed     uint64
 	t        int
 
-	views       model.Views
-	truth       []float64       // the true θ, once for each agent
-	multipliers []float64       // for each arc
+	actions     []float64       // of each agent, and then of each ghost
+	outbox      []finding       // likewise; nil under the policy Full
+	multipliers []float64       // for each arc, and then for each ghost's arc back
+	views       model.Views     // what the agents go by
+	actual      model.Views     // the true θ and the neighbours' present actions, by which they are measured
 	beliefs     []belief.Belief // nil under the policy Full
 	stopped     []bool
-	outbox      []message
+	network     *imperfectNetwork // nil in lockstep
 
 	payoffs, gradient []float64
 	responses         *response.Solver // nil if agents take gradient steps
 
+	earnings        []float64 // each agent's payoffs, summed over the steps before the last
 	sent, delivered float64
 }
 
-func newPopulation(w *World, s Settings, seed uint64) *population {
-	stage := w.Stage
-	agents, arcs := stage.Network.Agents(), len(stage.Network.Neighbours())
+func newPopulation(s *share, plan plan, seed uint64) *population {
+	agents, dim := s.Agents(), s.stage.Dim
 	p := &population{
-		world: w, settings: s, seed: seed,
-		protocol:    protocol{stage.Region, stage.Radius, s.Penalty.Rule, cmp.Or(w.Curvature, defaultCurvature)},
-		truth:       slices.Repeat(w.Theta, agents),
-		multipliers: slices.Repeat([]float64{s.Penalty.Start}, arcs),
+		share: s, plan: plan, seed: seed,
+		protocol:    newProtocol(s.stage.Region, s.stage.Radius, s.curvature, plan.Settings),
+		actions:     slices.Clone(s.stage.Homes),
+		multipliers: slices.Repeat([]float64{plan.Penalty.Start}, len(s.to)+len(s.ghosts)),
 		stopped:     make([]bool, agents),
 		payoffs:     make([]float64, agents),
-		gradient:    make([]float64, len(stage.Homes)),
+		earnings:    make([]float64, agents),
+		gradient:    make([]float64, agents*dim),
 	}
-	p.views = model.Views{Own: slices.Clone(stage.Homes), Theta: p.truth, Neighbours: make([]float64, arcs*stage.Dim)}
-	stage.Look(p.views.Neighbours, p.views.Own)
-	if s.BestResponse {
-		p.responses = response.New(stage, w.Payoffs)
+	p.actual = model.Views{Own: p.actions[:agents*dim], Theta: slices.Repeat(s.theta, agents), Neighbours: make([]float64, len(s.to)*dim)}
+	for a, m := range s.to {
+		copy(chunk.Row(p.actual.Neighbours, a, dim), chunk.Row(p.actions, m, dim))
 	}
-	if s.Policy != Full {
-		p.views.Theta, p.outbox = make([]float64, len(p.truth)), make([]message, agents)
+	p.views = p.actual
+	if plan.BestResponse {
+		p.responses = response.Among(s.arcs, &s.stage, s.evaluate)
+	}
+	if plan.Policy != Full {
+		p.views.Theta, p.outbox = make([]float64, len(p.actual.Theta)), make([]finding, agents+len(s.ghosts))
 		p.beliefs = make([]belief.Belief, agents)
 		for n := range p.beliefs {
-			p.beliefs[n] = w.prior(n).Clone()
+			p.beliefs[n] = ofAgent(s.priors, n).Clone()
 		}
+	}
+	if !plan.lockstep() {
+		p.views.Neighbours, p.network = slices.Clone(p.actual.Neighbours), newImperfectNetwork(p)
 	}
 	return p
 }
 
-// bind points a at the state of agent n, without copying it.
-func (p *population) bind(a *agent, n int) {
-	dim := p.world.Stage.Dim
-	lo, hi := p.world.Stage.Network.Arcs(n)
-	a.protocol, a.action = &p.protocol, chunk.Row(p.views.Own, n, dim)
-	a.neighbours, a.multipliers = p.views.Neighbours[lo*dim:hi*dim:hi*dim], p.multipliers[lo:hi:hi]
+// bind points a at the state of agent n, without copying it, with the neighbours' actions of the given views.
+func (p *population) bind(a *state, n int, views *model.Views) {
+	dim := p.stage.Dim
+	lo, hi := p.Arcs(n)
+	a.protocol, a.action = &p.protocol, chunk.Row(p.actions, n, dim)
+	a.neighbours, a.multipliers = views.Neighbours[lo*dim:hi*dim:hi*dim], p.multipliers[lo:hi:hi]
 	if p.beliefs != nil {
 		a.belief = p.beliefs[n]
 	}
 }
 
-// decay returns the step size d of step t.
-func decay(t int) float64 { return math.Pow(1+float64(t)/decaySteps, -decayPower) }
+// play takes all the steps of the plan, and reports those that are measured. In each, exchange
+// brings the ghosts up to date.
+func (p *population) play(ctx context.Context, exchange func() error, report func(tally) error) error {
+	for {
+		if p.plan.measures(p.t) {
+			sums, err := p.measure()
+			if err == nil {
+				err = report(sums)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		if p.t == p.plan.Steps {
+			return nil
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := p.step(exchange); err != nil {
+			return err
+		}
+	}
+}
 
-// step advances all agents at once, with the step size d.
-func (p *population) step(d float64) error {
-	agents := len(p.stopped)
+// step advances all agents at once.
+func (p *population) step(exchange func() error) error {
+	agents := p.Agents()
+	if p.network != nil {
+		chunk.Each(agents, p.network.wake)
+	}
 	chunk.Each(agents, p.choose)
-	if err := p.move(d); err != nil {
+	if err := p.move(); err != nil {
 		return err
 	}
 	if p.beliefs != nil {
 		sent := chunk.Sum(agents, p.observe)
 		if math.IsNaN(sent) {
-			return errors.New("the sensor named an entry that θ does not have")
+			return errBadEntry
 		}
 		p.sent += sent
 	}
-	p.delivered += chunk.Sum(agents, p.deliver)
+	if exchange != nil {
+		if err := exchange(); err != nil {
+			return err
+		}
+	}
+	if p.network == nil {
+		p.delivered += chunk.Sum(agents, p.deliver)
+	} else {
+		chunk.Each(agents, p.network.post)
+		p.delivered += chunk.Sum(agents, p.network.collect)
+	}
 	p.t++
 	return nil
 }
 
+// awake reports whether the agent or ghost in row n takes the present step.
+func (p *population) awake(n int) bool { return p.network == nil || p.network.awake[n] }
+
+// clock returns the number of steps that agent n has taken.
+func (p *population) clock(n int) int {
+	if p.network == nil {
+		return p.t
+	}
+	return p.network.clocks[n]
+}
+
 // choose decides which agents are active, and has them pick their guesses.
 func (p *population) choose(lo, hi int) {
-	random, s := p.streams(), &p.settings
+	random, s := newStreams(p.seed, p.t), &p.plan
 	for n := lo; n < hi; n++ {
 		if s.Dropout > 0 {
-			u := random.of(n, activity).Float64()
+			u := random.of(p.agent(n), activity).Float64()
 			dropsOut := !p.stopped[n] && u < s.Dropout
 			staysOut := p.stopped[n] && u >= s.Rejoin
 			p.stopped[n] = dropsOut || staysOut
@@ -123,37 +170,45 @@ func (p *population) choose(lo, hi int) {
 		if p.beliefs == nil {
 			continue
 		}
-		guess := chunk.Row(p.views.Theta, n, len(p.world.Theta))
-		if !p.stopped[n] {
-			s.Policy.pick(guess, p.beliefs[n], p.world.prior(n), p.t, random.of(n, guessing))
+		guess := chunk.Row(p.views.Theta, n, len(p.theta))
+		if !p.stopped[n] && p.awake(n) {
+			s.Policy.pick(guess, p.beliefs[n], ofAgent(p.priors, n), p.clock(n), random.of(p.agent(n), guessing))
 		} else if p.t == 0 { // its payoff is evaluated with the rest, and needs some θ
 			Greedy.pick(guess, p.beliefs[n], nil, 0, nil)
 		}
 	}
 }
 
-// move updates the actions of active agents, and the multipliers of all edges.
-func (p *population) move(d float64) (err error) {
+// move updates the actions of active agents, and the multipliers of all who are awake.
+func (p *population) move() (err error) {
+	var bestResponses []float64
 	if p.responses != nil {
-		err = p.responses.Solve(p.views, p.views.Own, 1/p.protocol.curvature)
+		err, bestResponses = p.responses.Solve(p.views, p.views.Own, 1/p.protocol.curvature), p.responses.Actions
 	} else {
-		err = p.world.Payoffs(p.payoffs, p.gradient, p.views)
+		err = p.evaluate(p.payoffs, p.gradient, p.views)
 	}
 	if err != nil {
 		return err
 	}
-	chunk.Each(len(p.stopped), func(lo, hi int) {
-		var a agent
+	common := stepSizes{1, multiplierRate}
+	if !p.plan.reference {
+		common = p.protocol.sizes(p.t)
+	}
+	chunk.Each(p.Agents(), func(lo, hi int) {
+		var a state
 		for n := lo; n < hi; n++ {
-			p.bind(&a, n)
-			grad := chunk.Row(p.gradient, n, len(a.action))
-			stiffness := a.penalise(grad, multiplierRate*d)
-			switch {
-			case p.stopped[n]: // it keeps its action
-			case p.responses != nil:
-				a.approach(chunk.Row(p.responses.Actions, n, len(a.action)), p.settings.Reach)
-			default:
-				a.ascend(grad, d, stiffness)
+			if !p.awake(n) {
+				continue
+			}
+			size := common
+			if t := p.clock(n); t != p.t {
+				size = p.protocol.sizes(t)
+			}
+			p.bind(&a, n, &p.views)
+			if grad := chunk.Row(p.gradient, n, len(a.action)); p.stopped[n] {
+				a.penalise(grad, size.multiplier) // it keeps its action
+			} else {
+				a.move(grad, chunk.Row(bestResponses, n, len(a.action)), size)
 			}
 		}
 	})
@@ -163,84 +218,44 @@ func (p *population) move(d float64) (err error) {
 // observe gives each active agent its signal. It returns the number of messages
 // sent, or NaN if the sensor breaks its contract.
 func (p *population) observe(lo, hi int) (sent float64) {
-	var a agent
-	random, signal := p.streams(), make([]belief.Evidence, len(p.world.Theta))
-	outside := func(e belief.Evidence) bool { return e.Entry < 0 || e.Entry >= len(signal) }
+	var a state
+	random, signal := newStreams(p.seed, p.t), make([]belief.Evidence, len(p.theta))
 	for n := lo; n < hi; n++ {
 		p.outbox[n].sent = false
-		if p.stopped[n] {
+		if p.stopped[n] || !p.awake(n) {
 			continue
 		}
-		p.bind(&a, n)
-		shared := p.world.Sensor(signal, a.action, p.world.Theta, random.of(n, sensing))
-		if outside(belief.Evidence{Entry: shared}) || slices.ContainsFunc(signal, outside) {
+		p.bind(&a, n, &p.views)
+		found, ok := a.observe(signal, p.sensor(signal, a.action, p.theta, random.of(p.agent(n), sensing)))
+		if !ok {
 			return math.NaN()
 		}
-		if m := a.observe(signal, shared); !p.settings.Silent {
-			p.outbox[n] = m
+		if !p.plan.Silent {
+			p.outbox[n] = found
 			sent += float64(len(a.multipliers))
 		}
 	}
 	return sent
 }
 
-// deliver shows each agent its neighbours' actions and hands it their messages. It is the
+// deliver shows each agent its neighbours' actions and hands it their evidence. In lockstep it is the
 // only place where anything passes between agents. It returns the number of messages received.
 func (p *population) deliver(lo, hi int) (received float64) {
-	var a agent
-	random, network, loss := p.streams(), p.world.Stage.Network, p.settings.Loss
+	var a state
+	random, loss := newStreams(p.seed, p.t), p.plan.Loss
 	for n := lo; n < hi; n++ {
-		p.bind(&a, n)
-		rng := random.of(n, losing)
-		first, last := network.Arcs(n)
-		for i, m := range network.Neighbours()[first:last] {
-			a.see(i, chunk.Row(p.views.Own, m, len(a.action)))
+		p.bind(&a, n, &p.views)
+		rng := random.of(p.agent(n), losing)
+		first, last := p.Arcs(n)
+		for i, m := range p.to[first:last] {
+			a.see(i, chunk.Row(p.actions, m, len(a.action)))
 			lost := loss > 0 && rng.Float64() < loss
 			sent := p.outbox != nil && p.outbox[m].sent
 			if sent && !lost && !p.stopped[n] {
-				a.receive(p.outbox[m])
+				a.belief.Update(p.outbox[m].Evidence)
 				received++
 			}
 		}
 	}
 	return received
-}
-
-// The uses of randomness. Each has its own stream, so that two runs with one seed
-// and different settings have common random numbers, which makes their difference less noisy.
-const (
-	activity = iota
-	guessing
-	sensing
-	losing
-	uses
-)
-
-// streams gives each agent random numbers that depend on the seed, the step and the use alone,
-// and not on the order in which the agents are visited.
-type streams struct {
-	key    uint64
-	source rand.PCG
-	rng    *rand.Rand
-}
-
-func (p *population) streams() *streams {
-	s := &streams{key: mix(mix(p.seed) + uint64(p.t))}
-	s.rng = rand.New(&s.source)
-	return s
-}
-
-// of returns the stream of agent n for one use. It is valid until the next call.
-func (s *streams) of(n, use int) *rand.Rand {
-	stream := mix(s.key + uint64(n*uses+use))
-	s.source.Seed(stream, s.key^mix(stream))
-	return s.rng
-}
-
-// mix is the SplitMix64 finaliser, which sends neighbouring numbers far apart.
-func mix(z uint64) uint64 {
-	z += 0x9e3779b97f4a7c15
-	z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
-	z = (z ^ z>>27) * 0x94d049bb133111eb
-	return z ^ z>>31
 }

@@ -1,17 +1,14 @@
 package learn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"runtime"
 	"slices"
 
-	"gonum.org/v1/gonum/stat"
-
 	"github.com/gradus-go/gradus/internal/limit"
-	"github.com/gradus-go/gradus/problems/game/model"
 )
 
 // MaxRuns is the limit on the runs of one study.
@@ -26,26 +23,14 @@ type Study struct {
 	Seed     uint64 // run i has the seed Seed + i
 	Runs     int
 	Progress func() // if not nil, is called after each run, possibly concurrently
-}
 
-// An Estimate is a mean over runs. Its standard error is zero if there is only one.
-type Estimate struct {
-	Mean   float64 `json:"mean"`
-	Stderr float64 `json:"stderr"`
-}
+	// Parts, if above 1, splits the agents of each run as AssessInParts does.
+	Parts int
 
-// A Curve holds an estimate for each step t = 0…T.
-type Curve struct{ Mean, Stderr []float64 }
-
-// A Summary holds the means and standard errors of a study.
-type Summary struct {
-	Runs                                     int // that finished
-	Welfare, Violation, Stationarity, Regret Curve
-	Measures                                 map[string]Estimate // those of Outcome that every run has
-
-	// Stage and Snapshots are those of the first run, for pictures.
-	Stage     *model.Stage
-	Snapshots []Snapshot
+	// Assess, if not nil, makes each run in place of this process, say on other machines.
+	// It is called for AtOnce seeds at a time; zero means one.
+	Assess func(ctx context.Context, seed uint64) (*Outcome, error)
+	AtOnce int
 }
 
 // Run makes the runs, on as many cores as the memory limit allows. If ctx ends or a
@@ -58,16 +43,12 @@ func (s Study) Run(ctx context.Context) (*Summary, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	outcomes := make([]*Outcome, s.Runs)
-	stage := first.Stage
+	stage, theta := first.Stage, first.Theta
 	assess := func(i int) (*Outcome, error) {
 		if i == 0 {
 			return s.assess(ctx, i, first)
 		}
-		w, err := s.World(s.Seed + uint64(i))
-		if err != nil {
-			return nil, err
-		}
-		return s.assess(ctx, i, w)
+		return s.assess(ctx, i, nil)
 	}
 	limit.RunAll(ctx, s.Runs, workers, assess, func(i int, o *Outcome, err error) {
 		if i == 0 {
@@ -83,7 +64,7 @@ func (s Study) Run(ctx context.Context) (*Summary, error) {
 		return nil, context.Cause(ctx)
 	}
 	summary := summarise(outcomes)
-	summary.Stage = stage
+	summary.Stage, summary.Theta = stage, theta
 	return summary, context.Cause(ctx)
 }
 
@@ -106,66 +87,47 @@ func (s Study) plan() (first *World, workers int, err error) {
 	if first, err = s.World(s.Seed); err != nil {
 		return nil, 0, err
 	}
-	if err := first.validate(settings); err != nil {
+	if err := first.validateForParts(settings, cmp.Or(s.Parts, 1)); err != nil {
 		return nil, 0, err
+	}
+	const bytesPerAgent = 2 * 8 // its regret and its information
+	if settings.ReferenceSteps > 0 {
+		if err := limit.CheckSize("recording every agent's regret in every run", bytesPerAgent*float64(s.Runs)*float64(first.Stage.Network.Agents())); err != nil {
+			return nil, 0, err
+		}
+	}
+	if s.Assess != nil {
+		return first, max(1, s.AtOnce), nil
 	}
 	// The gradients and the runs for comparison take about twice as much again.
 	return first, int(min(float64(runtime.GOMAXPROCS(0)), limit.Memory()/(3*first.bytes(settings)))), nil
 }
 
-// assess makes run i in its world, and keeps only what a summary needs of it.
-func (s Study) assess(ctx context.Context, i int, w *World) (*Outcome, error) {
-	o, err := Assess(ctx, w, s.Settings, s.Seed+uint64(i))
+// assess makes run i, in the world w if that is already made, and keeps only what a summary needs of it.
+func (s Study) assess(ctx context.Context, i int, w *World) (o *Outcome, err error) {
+	seed := s.Seed + uint64(i)
+	if w == nil && s.Assess == nil {
+		if w, err = s.World(seed); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case s.Assess != nil:
+		o, err = s.Assess(ctx, seed)
+	case s.Parts > 1:
+		o, err = AssessInParts(ctx, w, s.Settings, seed, s.Parts)
+	default:
+		o, err = Assess(ctx, w, s.Settings, seed)
+	}
 	if err != nil {
 		return nil, err
 	}
-	o.Actions, o.Multipliers, o.Beliefs = nil, nil, nil
+	o.Actions, o.Beliefs, o.earnings, o.payoffs = nil, nil, nil, nil
+	if o.AgentRegret == nil {
+		o.AgentInformation, o.FeatureBounds = nil, nil
+	}
 	if i > 0 {
-		o.Snapshots = nil
+		o.Snapshots, o.Multipliers, o.BeliefMeans, o.BeliefDeviations = nil, nil, nil, nil
 	}
 	return o, nil
-}
-
-func summarise(outcomes []*Outcome) *Summary {
-	s := &Summary{
-		Runs: len(outcomes), Snapshots: outcomes[0].Snapshots, Measures: map[string]Estimate{},
-		Welfare:      curve(outcomes, func(o *Outcome) []float64 { return o.Welfare }),
-		Violation:    curve(outcomes, func(o *Outcome) []float64 { return o.Violation }),
-		Stationarity: curve(outcomes, func(o *Outcome) []float64 { return o.Stationarity }),
-		Regret:       curve(outcomes, func(o *Outcome) []float64 { return o.Regret }),
-	}
-	for name := range outcomes[0].Measures {
-		var sample []float64
-		for _, o := range outcomes {
-			if v, ok := o.Measures[name]; ok {
-				sample = append(sample, v)
-			}
-		}
-		if len(sample) == len(outcomes) {
-			s.Measures[name] = estimate(sample)
-		}
-	}
-	return s
-}
-
-func curve(outcomes []*Outcome, series func(*Outcome) []float64) (c Curve) {
-	sample := make([]float64, len(outcomes))
-	for t := range series(outcomes[0]) {
-		for i, o := range outcomes {
-			sample[i] = series(o)[t]
-		}
-		e := estimate(sample)
-		c.Mean, c.Stderr = append(c.Mean, e.Mean), append(c.Stderr, e.Stderr)
-	}
-	return c
-}
-
-// estimate returns the mean of a sample and its standard error. A sample of equal values
-// gives exactly that value and zero, which rounding in the sums would not.
-func estimate(sample []float64) Estimate {
-	if slices.Min(sample) == slices.Max(sample) {
-		return Estimate{Mean: sample[0]}
-	}
-	mean, variance := stat.MeanVariance(sample, nil)
-	return Estimate{mean, math.Sqrt(max(0, variance) / float64(len(sample)))}
 }

@@ -47,6 +47,7 @@ type Solver struct {
 	Actions []float64 // the best responses
 	Payoffs []float64 // there; −Inf for an agent that had no feasible action
 
+	network  Network
 	stage    *model.Stage
 	evaluate model.Evaluator
 
@@ -56,11 +57,20 @@ type Solver struct {
 	trials, trialPayoffs, trialGradients []float64
 }
 
+// A Network says which rows of the neighbours' actions belong to each agent, as a model.Network does.
+type Network interface {
+	Agents() int
+	Arcs(n int) (lo, hi int)
+}
+
 // New returns a solver for the payoffs on a stage.
-func New(s *model.Stage, evaluate model.Evaluator) *Solver {
-	agents, size := s.Network.Agents(), len(s.Homes)
+func New(s *model.Stage, evaluate model.Evaluator) *Solver { return Among(s.Network, s, evaluate) }
+
+// Among returns a solver for the agents of a network. It reads only the stage's dimension, radius and region.
+func Among(network Network, s *model.Stage, evaluate model.Evaluator) *Solver {
+	agents, size := network.Agents(), network.Agents()*s.Dim
 	return &Solver{
-		Actions: make([]float64, size), Payoffs: make([]float64, agents), stage: s, evaluate: evaluate,
+		Actions: make([]float64, size), Payoffs: make([]float64, agents), network: network, stage: s, evaluate: evaluate,
 		gradients: make([]float64, size), steps: make([]float64, agents), done: make([]bool, agents),
 		trials: make([]float64, size), trialPayoffs: make([]float64, agents), trialGradients: make([]float64, size),
 	}
@@ -102,7 +112,7 @@ func (s *Solver) each(views model.Views, visit func(n int, set *feasibleSet)) bo
 			if s.done[n] {
 				continue
 			}
-			first, last := s.stage.Network.Arcs(n)
+			first, last := s.network.Arcs(n)
 			set.action, set.neighbours = s.row(views.Own, n), views.Neighbours[first*s.stage.Dim:last*s.stage.Dim]
 			visit(n, &set)
 			if !s.done[n] {
