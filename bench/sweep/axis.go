@@ -8,8 +8,8 @@ import (
 
 // An Axis is a key and the values that it takes in turn.
 type Axis struct {
-	Key    string
-	Values []string
+	Key    string   `json:"key"`
+	Values []string `json:"values"`
 }
 
 // ParseAxis reads key=a,b,c. A comma inside brackets, braces or quotes belongs to its value.

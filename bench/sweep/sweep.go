@@ -14,10 +14,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 
-	"github.com/gradus-go/gradus/internal/limit"
+	"github.com/gradus-go/gradus/problems/task"
 )
 
 // These limits catch a mistyped sweep, whose results alone would fill the memory.
@@ -51,6 +50,15 @@ type Plan struct {
 	Consecutive bool
 	// Progress, if not nil, is called after each run, one call at a time.
 	Progress func(done, total int)
+
+	// Checkpoint, unless empty, names a file that records each run as it finishes. Run skips the runs
+	// that are there already, and refuses the record of another job. The plan must come from NewPlan.
+	Checkpoint string
+	// Remote, unless nil, makes the runs in place of this process; package bench/cluster has one.
+	// The plan must come from NewPlan.
+	Remote Remote
+
+	base *task.Spec // of NewPlan
 }
 
 // Run carries out the plan on all cores. A run that fails is recorded in its row, and the others go
@@ -64,6 +72,9 @@ func (p Plan) Run(ctx context.Context) (*Result, error) {
 	if p.Prepare == nil {
 		return nil, errors.New("the plan has no Prepare; NewPlan gives it one")
 	}
+	if p.base == nil && (p.Checkpoint != "" || p.Remote != nil) {
+		return nil, errors.New("only a plan from NewPlan can have a Checkpoint or a Remote")
+	}
 	jobs := make([]Job, len(settings))
 	for i, setting := range settings {
 		if err = ctx.Err(); err == nil {
@@ -73,7 +84,7 @@ func (p Plan) Run(ctx context.Context) (*Result, error) {
 			return nil, err
 		}
 	}
-	rows, err := p.sample(ctx, jobs)
+	rows, err := p.sample(ctx, settings, jobs)
 	if !slices.ContainsFunc(rows, runs.anyEnded) {
 		return nil, err
 	}
@@ -99,78 +110,6 @@ func (p Plan) settings() ([][]string, error) {
 		return nil, fmt.Errorf("%d runs of %d settings: give at least one run, and keep within the limit of %d in all", p.Runs, count, maxRuns)
 	}
 	return product(p.Axes), nil
-}
-
-// runs holds the outcomes of one setting.
-type runs struct {
-	samples []*Sample // by run; nil where one failed or did not finish
-	failed  int
-	first   int   // the run of the lowest seed that failed
-	err     error // its error
-}
-
-func (r *runs) fail(run int, err error) {
-	if r.failed++; r.err == nil || run < r.first {
-		r.first, r.err = run, err
-	}
-}
-
-func (r runs) anyEnded() bool {
-	return r.failed > 0 || slices.ContainsFunc(r.samples, func(s *Sample) bool { return s != nil })
-}
-
-// sample makes the runs of each job. It takes the seeds one by one, so that what is done at any
-// moment can be compared in pairs. The error says why it stopped early.
-func (p Plan) sample(ctx context.Context, jobs []Job) ([]runs, error) {
-	type outcome struct {
-		index  int
-		sample *Sample
-		err    error
-	}
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	total, outcomes := len(jobs)*p.Runs, make(chan outcome)
-	seed := func(index int) uint64 { return p.Seed + uint64(index/len(jobs)) }
-	go limit.RunAll(ctx, total, runtime.GOMAXPROCS(0),
-		func(index int) (*Sample, error) { return jobs[index%len(jobs)](ctx, seed(index)) },
-		func(index int, sample *Sample, err error) {
-			if err != nil && ctx.Err() != nil {
-				return // it was cut short, which is no failure
-			}
-			select {
-			case outcomes <- outcome{index, sample, err}:
-			case <-ctx.Done():
-			}
-		})
-
-	rows := make([]runs, len(jobs))
-	for i := range rows {
-		rows[i].samples = make([]*Sample, p.Runs)
-	}
-	for done := 1; done <= total; done++ {
-		var o outcome
-		select {
-		case o = <-outcomes:
-		case <-ctx.Done(): // a run that is slow to notice must not hold up those that have ended
-			return rows, ctx.Err()
-		}
-		row, run := &rows[o.index%len(jobs)], o.index/len(jobs)
-		if o.err == nil && o.sample == nil {
-			o.err = errors.New("the job returned no sample")
-		}
-		if o.err != nil {
-			row.fail(run, fmt.Errorf("seed %d: %w", seed(o.index), o.err))
-		} else {
-			row.samples[run] = o.sample
-			if err := limit.CheckSize("keeping what every run measures", float64(total)*o.sample.bytes()); err != nil {
-				return rows, err
-			}
-		}
-		if p.Progress != nil {
-			p.Progress(done, total)
-		}
-	}
-	return rows, nil
 }
 
 // failure returns an error that counts the failed runs and wraps the first, or nil if none failed.

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/gradus-go/gradus/internal/limit"
+	"github.com/gradus-go/gradus/internal/snapshot"
 	"github.com/gradus-go/gradus/problems/game"
 	"github.com/gradus-go/gradus/problems/game/learn"
 	"github.com/gradus-go/gradus/problems/route"
@@ -33,12 +34,14 @@ const LearningRuns = 10
 // is one that base.Overrides may have, or "route", or "policy" for learning.policy.
 //
 // An empty command means Learn for a game on a network, and Solve for the rest. The plan takes one
-// seed, or LearningRuns for Learn, from base.Seed on. Change its Runs for more.
+// seed, or LearningRuns for Learn, from base.Seed on. Change its Runs for more. All runs see each file
+// as it was when first read.
 func NewPlan(base task.Spec, command Command, axes ...Axis) (*Plan, error) {
 	if !slices.Contains([]Command{"", Evaluate, Solve, Learn}, command) {
 		return nil, unknownCommand(command)
 	}
-	plan := &Plan{Axes: axes, Seed: base.Seed, Runs: 1}
+	base.Files = snapshot.Record(base.Files)
+	plan := &Plan{Axes: axes, Seed: base.Seed, Runs: 1, base: &base}
 	first, isNetworkGame, err := plan.firstTask(base)
 	if err != nil {
 		return nil, err
@@ -161,7 +164,7 @@ func measureSolve(ctx context.Context, t task.Task, start []float64) (*Sample, e
 }
 
 func measureLearning(ctx context.Context, spec task.Spec) (*Sample, error) {
-	s, err := scenario.LoadGame(spec.File, spec.Overrides...)
+	s, err := scenario.LoadGameFrom(spec.Files, spec.File, spec.Overrides...)
 	if err != nil {
 		return nil, err
 	}

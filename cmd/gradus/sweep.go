@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -24,6 +25,7 @@ type sweeper struct {
 	runs         int
 	measures     []string
 	csv          bool
+	checkpoint   string
 }
 
 func sweepCommand(o *options) *cobra.Command {
@@ -42,6 +44,9 @@ that it is compared with, seed by seed. All results are means ± their standard 
 			if s.file = args[0]; cmd.Flags().Changed("runs") && s.runs < 1 {
 				return fmt.Errorf("--runs is %d; it must be 1 or more", s.runs)
 			}
+			if err := s.checkCheckpoint(cmd); err != nil {
+				return err
+			}
 			return o.show(cmd.Context(), s.run)
 		},
 	}
@@ -51,6 +56,7 @@ that it is compared with, seed by seed. All results are means ± their standard 
 	flags.StringVar(&s.against, "against", "first", "compare each row with the `ROW` first or previous")
 	flags.StringSliceVar(&s.measures, "measure", nil, "give the table or CSV these `NAMES` as columns")
 	flags.BoolVar(&s.csv, "csv", false, "print CSV, by default with every measure")
+	flags.StringVar(&s.checkpoint, "checkpoint", "", "record each finished run in `FILE`, and skip those that are there already")
 	o.addPointFlag(cmd, "at")
 	o.addRouteFlag(cmd)
 	o.addProgramFlags(cmd, "")
@@ -91,6 +97,24 @@ func (s sweeper) run(ctx context.Context) (*result, error) {
 	return r.withStatus(err), err
 }
 
+// checkCheckpoint refuses a checkpoint that could not be relied on.
+func (s *sweeper) checkCheckpoint(cmd *cobra.Command) error {
+	if !cmd.Flags().Changed("checkpoint") {
+		return nil
+	}
+	switch overwrites := func(output string) bool {
+		return filepath.Clean(output) == filepath.Clean(s.checkpoint) || sameRegularFile(output, s.checkpoint)
+	}; {
+	case s.checkpoint == "":
+		return errors.New("--checkpoint needs the name of a file")
+	case overwrites(s.out) || overwrites(s.report):
+		return fmt.Errorf("--checkpoint %s would be overwritten by the result; give each a file of its own", s.checkpoint)
+	case cmd.Flags().Changed("exec"):
+		return errors.New("--checkpoint cannot tell whether the program of --exec has changed, so it takes only a FILE")
+	}
+	return nil
+}
+
 // plan checks the flags, and settles the job and its number of runs.
 func (s *sweeper) plan() (plan *sweep.Plan, err error) {
 	switch {
@@ -108,7 +132,7 @@ func (s *sweeper) plan() (plan *sweep.Plan, err error) {
 	if plan, err = sweep.NewPlan(s.spec(s.file, nil), sweep.Command(s.job), axes...); err != nil {
 		return nil, err
 	}
-	s.job = string(plan.Command)
+	s.job, plan.Checkpoint = string(plan.Command), s.checkpoint
 	plan.Runs, plan.Consecutive = cmp.Or(s.runs, plan.Runs), s.against == "previous"
 	return plan, nil
 }
