@@ -12,7 +12,7 @@ import (
 type Timer interface {
 	// Time makes calls at x until the given time has passed, and at least one. It returns the time of each.
 	// If grad is nil it calls for the value. Otherwise it calls for the gradient alone, and stores it there.
-	// It returns soon after ctx has ended.
+	// The deadline of ctx is its limit.
 	Time(ctx context.Context, grad, x []float64, atLeast time.Duration) (value float64, times []time.Duration, err error)
 	// HasValue reports whether it has a value, as well as a gradient.
 	HasValue() bool
@@ -50,12 +50,9 @@ func (w *timerWorker) ask(ctx context.Context, q request, timeout time.Duration)
 	limited, cancel := context.WithTimeoutCause(ctx, timeout, tooSlow(timeout))
 	defer cancel()
 	a.Value, a.Times, err = w.Time(limited, a.Gradient, x, q.Repeat)
-	var slow interface{ Timeout() bool }
 	switch {
 	case err != nil && limited.Err() != nil:
 		return reply{}, context.Cause(limited)
-	case errors.As(err, &slow) && slow.Timeout():
-		return reply{}, errors.Join(err, ErrLimit)
 	case err == nil && len(a.Times) == 0:
 		return reply{}, errors.New("it timed no call")
 	case q.Gradient:

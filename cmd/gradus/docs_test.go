@@ -11,12 +11,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gradus-go/gradus/internal/testpython"
+	"github.com/gradus-go/gradus/problems/external"
 	"github.com/gradus-go/gradus/problems/scenario"
 )
 
 var (
 	fenced    = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$")
-	savedFile = regexp.MustCompile(`^# (\S+\.(?:star|yaml|csv))\n`)
+	savedFile = regexp.MustCompile(`^# (\S+\.(?:star|yaml|csv|py))\n`)
 	number    = regexp.MustCompile(`[-+]?\d+(\.\d+)?(e[-+]?\d+)?`)
 	link      = regexp.MustCompile(`\]\(([^)#:]+)[^):]*\)`)
 )
@@ -27,7 +29,7 @@ func TestDocs(t *testing.T) {
 	if testing.Short() {
 		t.Skip("runs whole solves")
 	}
-	for _, page := range []string{"README.md", "docs/tutorial.md", "docs/incentives.md", "docs/command.md", "docs/games.md", "docs/leader.md",
+	for _, page := range []string{"README.md", "docs/tutorial.md", "docs/external.md", "docs/incentives.md", "docs/command.md", "docs/games.md", "docs/leader.md",
 		"docs/scenarios.md", "docs/scripts.md", "docs/linear-algebra.md", "docs/models.md", "docs/implicit.md", "docs/derivations.md"} {
 		text, err := os.ReadFile("../../" + page)
 		if err != nil {
@@ -65,6 +67,12 @@ func replay(t *testing.T, command, shown string) {
 	args := strings.Fields(command)
 	if args[0] != "gradus" {
 		return // a command of Go's own, which CI runs
+	}
+	if slices.ContainsFunc(args, external.IsPython) {
+		if args = append(args, "--python", testpython.Path()); testpython.Path() == "" {
+			t.Logf("%s is not run: it needs python3 with NumPy", command)
+			return
+		}
 	}
 	var stdout, stderr bytes.Buffer
 	want := exitDone

@@ -29,11 +29,17 @@ func routeFigures(results []bench.Result) func(*report.Page) error {
 				High: each(timings, func(t bench.Timing) float64 { return t.Q3 }),
 			}
 		}
+		peak := func(r bench.Result) float64 {
+			if r.SelfTimed {
+				return math.NaN() // it was not measured
+			}
+			return float64(r.PeakBytes) / 1e6
+		}
 		times := logChart("Time of a call", "route", "seconds",
 			timed("value and gradient", func(r bench.Result) bench.Timing { return r.WithGradient }),
 			timed("value", func(r bench.Result) bench.Timing { return r.ValueOnly }))
 		memory := chart("Peak memory", "route", "MB",
-			report.Series{Mark: report.Bars, Y: each(results, func(r bench.Result) float64 { return float64(r.PeakBytes) / 1e6 })})
+			report.Series{Mark: report.Bars, Y: each(results, peak)})
 		times.X.Names = each(results, func(r bench.Result) string { return r.Name })
 		memory.X.Names = times.X.Names
 		page.Add("routes", "The cost of each route."+quartiles, times, memory)

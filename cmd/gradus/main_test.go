@@ -2,12 +2,15 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/gradus-go/gradus/internal/testpython"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"gradus": main}) }
@@ -16,6 +19,16 @@ func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir:  "testdata",
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": status, "near": near},
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("PYTHON", testpython.Path())
+			return nil
+		},
+		Condition: func(name string) (bool, error) {
+			if name != "python" {
+				return false, fmt.Errorf("unknown condition %q", name)
+			}
+			return testpython.Path() != "", nil
+		},
 	})
 }
 

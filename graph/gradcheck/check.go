@@ -57,7 +57,14 @@ func Test(t TB, f Func, gradient func(grad, x []float64), x []float64, settings 
 // differences wherever they are too costly or too noisy, so every entry gets a verdict.
 // If the differences contradict it, it is set aside, and the report's note says so.
 func CheckVector(f Func, claimed, trusted, x []float64, settings *Settings) *Report {
-	j, failed := newGradientJudge(f, claimed, x, settings.withDefaults(claimTolerance))
+	s := settings.withDefaults(claimTolerance)
+	r := checkVector(f, claimed, trusted, x, s)
+	r.tolerance = s.Tolerance
+	return r
+}
+
+func checkVector(f Func, claimed, trusted, x []float64, s Settings) *Report {
+	j, failed := newGradientJudge(f, claimed, x, s)
 	switch {
 	case failed != nil:
 		return failed

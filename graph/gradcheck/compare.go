@@ -28,7 +28,11 @@ func Compare(routes []Route, settings *Settings) *Report {
 	if err := validateRoutes(routes, 2, &s); err != nil {
 		return aborted(BadInput, err)
 	}
-	return compare(routes, &s)
+	r := compare(routes, &s)
+	if settings != nil {
+		r.tolerance = settings.Tolerance
+	}
+	return r
 }
 
 // CompareGradients is [Compare] for one or more routes to the gradient of f at x, with finite

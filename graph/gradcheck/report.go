@@ -68,7 +68,8 @@ type Report struct {
 	Directions  int    // random directions that stood in for entries
 	Note        string // what was sampled or assumed, if anything
 
-	layout layout
+	layout    layout
+	tolerance float64 // that was asked for a claim, or zero for the default
 }
 
 // An Entry is one number of a claim beside its reference.

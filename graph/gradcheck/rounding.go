@@ -1,6 +1,7 @@
 package gradcheck
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -37,7 +38,7 @@ func (r *Report) AllowRounding(rounding []float64) {
 	r.Verdict = Pass
 	for i := range r.Entries {
 		e := &r.Entries[i]
-		allowed := rounding[e.Index] + claimTolerance*math.Abs(e.Claimed)
+		allowed := rounding[e.Index] + cmp.Or(r.tolerance, claimTolerance)*math.Abs(e.Claimed)
 		beyondRounding := !finite(e.Claimed) || e.gap() > allowed+e.Error
 		switch {
 		case e.Verdict != Fail || beyondRounding: // the verdict stands

@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gradus-go/gradus/internal/table"
@@ -58,20 +59,9 @@ type Program struct {
 	end  context.CancelCauseFunc
 	dead chan struct{} // closed when all its processes have been killed
 	once sync.Once
-}
 
-// A TooSlow is the error of a program that did not answer within its limit, and was stopped.
-type TooSlow struct {
-	Program, During string
-	Limit           time.Duration
+	overdue atomic.Bool // it is being ended for taking too long
 }
-
-func (e *TooSlow) Error() string {
-	return fmt.Sprintf("%s was stopped after %v with no answer %s; --limit allows a call longer", e.Program, e.Limit, e.During)
-}
-
-// Timeout marks the error as one of time, as those of package os are marked.
-func (*TooSlow) Timeout() bool { return true }
 
 // Start starts cmd and waits until it is ready. The program is killed when ctx ends.
 func Start(ctx context.Context, cmd *exec.Cmd, settings Settings) (*Program, error) {
@@ -107,7 +97,8 @@ func (p *Program) launch(ctx context.Context) (err error) {
 	}()
 	p.life, p.end = context.WithCancelCause(ctx)
 	context.AfterFunc(p.life, func() {
-		if errors.As(context.Cause(p.life), new(*TooSlow)) {
+		if p.overdue.Load() {
+			p.printed.begin(false)
 			processes.Terminate() // on which Python's adapter prints a traceback
 			p.awaitExit()
 		}
@@ -152,9 +143,14 @@ func (p *Program) Call(ctx context.Context, function string, args ...Array) ([]A
 
 // Time has the program call a function again and again, until the given time has passed. It returns
 // the last results, and the time of each call by the program's own clock. Printing is not shown.
+// A deadline of ctx takes the place of the Limit.
 func (p *Program) Time(ctx context.Context, atLeast time.Duration, function string, args ...Array) ([]Array, []time.Duration, error) {
 	p.printed.begin(true)
-	results, err := p.request(ctx, fmt.Sprint("time ", atLeast.Seconds()), function, args, atLeast+p.Limit)
+	limit := atLeast + p.Limit
+	if deadline, ok := ctx.Deadline(); ok {
+		limit = time.Until(deadline) + grace // so that ctx ends first
+	}
+	results, err := p.request(ctx, fmt.Sprint("time ", atLeast.Seconds()), function, args, limit)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -215,8 +211,10 @@ func (p *Program) exchange(ctx context.Context, line []byte, during string, limi
 		}
 		p.end(fmt.Errorf("%s ended (%v) with no answer %s", p.Name, p.cmd.ProcessState, during))
 	case <-timer.C:
-		p.end(&TooSlow{p.Name, during, limit})
+		p.overdue.Store(true)
+		p.end(fmt.Errorf("%s was stopped after %v with no answer %s; --limit allows a call longer", p.Name, limit, during))
 	case <-ctx.Done():
+		p.overdue.Store(errors.Is(ctx.Err(), context.DeadlineExceeded))
 		p.end(context.Cause(ctx))
 	case <-p.life.Done():
 	}

@@ -70,7 +70,11 @@ func (t *tracer) withDerivation(stage int, reference *trace, row *gradcheck.Repo
 		routes := []gradcheck.Route{{Name: string(route.Autodiff), Values: ours}, {Name: "claimed", Values: theirs}}
 		r := gradcheck.Compare(routes, s)
 		if r.Verdict != gradcheck.Pass {
-			return blameDerivation(r, row, name, what, compared), nil
+			blameDerivation(r, row, name, what, compared)
+			if derivatives && stage < entropyStage {
+				r.AddNote("each entry is the derivative, in one payment, of the stage's values summed with random weights")
+			}
+			return r, nil
 		}
 		row.Worst, compared = max(row.Worst, t.worstAboveFloor(r, routes)), append(compared, what)
 	}
@@ -84,14 +88,13 @@ func (t *tracer) withDerivation(stage int, reference *trace, row *gradcheck.Repo
 }
 
 // blameDerivation rewords the comparison of two routes, which cannot say which is wrong. Here the row can.
-func blameDerivation(r, row *gradcheck.Report, function, what string, agreed []string) *gradcheck.Report {
+func blameDerivation(r, row *gradcheck.Report, function, what string, agreed []string) {
 	_, mistake, _ := strings.Cut(r.Diagnosis.Text, " as right, ")
 	r.Diagnosis.Text = fmt.Sprintf("the %s that %s gives are wrong: %s", what, function, cmp.Or(mistake, r.Diagnosis.Text))
 	r.Routes, r.Odd = append(row.Routes, "claimed"), []string{"claimed"}
 	if len(agreed) > 0 {
 		r.AddNote("its %s are right", agreed[0])
 	}
-	return r
 }
 
 // callStage returns what a user's function gives in the form that a trace has: the values of the stage, or
