@@ -78,13 +78,32 @@ func (m *Model) NewSolver(discount float64) *Solver {
 // but each at least twice as well as the last, so it converges as the exact
 // method does: from any start.
 func (s *Solver) Solve(q, reward []float64, temperature float64) error {
-	s.gather(s.given, reward)
 	clear(s.value)
+	return s.iterate(q, reward, temperature, 0)
+}
+
+// Approximate is Solve from a guess at V, which it overwrites with the result. It stops once V is
+// within about slack of the solution. The guess is zero, or what an earlier call left: its states are
+// in the solver's own order.
+func (s *Solver) Approximate(q, guess, reward []float64, temperature, slack float64) error {
+	copy(s.value, guess)
+	err := s.iterate(q, reward, temperature, slack*(1-s.discount))
+	copy(guess, s.value)
+	return err
+}
+
+// iterate improves s.value until its residual is at rounding, or is at most enough.
+func (s *Solver) iterate(q, reward []float64, temperature, enough float64) error {
+	s.gather(s.given, reward)
 	previous, accuracy, polished := 0.0, math.Inf(1), 0
 	for left := steps(s.discount); ; left-- {
 		residual := s.improve(temperature)
 		if math.IsNaN(residual) || math.IsInf(residual, 0) {
 			return fillNaN(q)
+		}
+		if residual < enough {
+			s.scatter(q, s.q)
+			return nil
 		}
 		// A state that fails by the size of the largest fails by its own, so
 		// the states need to be judged one by one only near the end.
@@ -105,7 +124,7 @@ func (s *Solver) Solve(q, reward []float64, temperature float64) error {
 			}
 			return nil
 		}
-		finest := roundoff / 4 * size // leaves room for the rounding of the step itself
+		finest := max(roundoff/4*size, enough/2) // leaves room for the rounding of the step itself
 		accuracy = max(finest, min(accuracy/2, residual*forcing(residual/previous)))
 		previous = residual
 		s.prepare(&s.forward)

@@ -100,6 +100,20 @@ func TestEquationsHold(t *testing.T) {
 	}
 }
 
+func TestApproximateIsWithinItsSlack(t *testing.T) {
+	const temperature, slack = 0.1, 1e-3
+	m := grid(12, 0.1)
+	s, rng := NewModel(m.p, m.actions).NewSolver(0.95), seeded(1)
+	exact, rough, guess := make([]float64, len(m.reward)), make([]float64, len(m.reward)), make([]float64, m.p.Cols)
+	for range 10 { // each guess is the solution for other rewards
+		m.reward[rng.IntN(len(m.reward))] += 5 * rng.NormFloat64()
+		if err := errors.Join(s.Approximate(rough, guess, m.reward, temperature, slack), s.Solve(exact, m.reward, temperature)); err != nil {
+			t.Fatal(err)
+		}
+		near(t, "Q", rough, exact, slack)
+	}
+}
+
 func TestDiscountNearOne(t *testing.T) {
 	for _, m := range []process{grid(20, 0.1), random(100, 3, 3), corridor(50)} {
 		for _, discount := range []float64{0.9999, 0.999999} {
