@@ -50,6 +50,7 @@ const (
 	Diverged                         // the iterates or the value ran off to infinity
 	Infeasible                       // no point that meets the constraints was found
 	Canceled                         // the context ended
+	TimeLimit                        // the time allowed has passed; solvers report Canceled, and it is for whoever set the deadline to say this
 )
 
 // running is the status of a solve that has not ended.
@@ -62,6 +63,7 @@ var statusText = map[Status]struct{ name, remedy string }{
 	Diverged:       {"diverged", "the problem may be unbounded: confine the variables, or shorten a fixed step"},
 	Infeasible:     {"infeasible", "check that the constraints can hold together, or start where they do"},
 	Canceled:       {name: "canceled"},
+	TimeLimit:      {"time limit", "allow more time, or go on from the best point"},
 }
 
 // String returns the status in lower-case words.

@@ -145,13 +145,13 @@ func Measure(ctx context.Context, spec task.Spec, command Command) (*Sample, err
 		}
 		return sampleOf(e.Fields()), nil
 	case Solve:
-		return measureSolve(ctx, t, x)
+		return measureSolve(ctx, spec, t, x)
 	}
 	return nil, unknownCommand(command)
 }
 
-func measureSolve(ctx context.Context, t task.Task, start []float64) (*Sample, error) {
-	solution, err := t.Solve(ctx, start, nil)
+func measureSolve(ctx context.Context, spec task.Spec, t task.Task, start []float64) (*Sample, error) {
+	solution, err := spec.Solve(ctx, t, start, nil)
 	fellShort := solution != nil && errors.Is(err, solvers.ErrNotConverged)
 	if err != nil && !fellShort {
 		return nil, err

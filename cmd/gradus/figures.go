@@ -61,7 +61,7 @@ func (o *options) newPage(cmd *cobra.Command, args []string) *report.Page {
 	}
 	page.Set("version", version())
 	page.Set("seed", fmt.Sprint(o.seed))
-	for _, name := range []string{"route", "method", "step", "starts", "tolerance", "iterations", "policy", "runs"} {
+	for _, name := range []string{"route", "method", "step", "starts", "tolerance", "iterations", "time", "policy", "runs"} {
 		if flag := cmd.Flags().Lookup(name); flag != nil && (flag.Changed || name == "route") {
 			page.Set(name, flag.Value.String())
 		}

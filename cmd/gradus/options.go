@@ -5,6 +5,7 @@ import (
 	"io"
 	"log/slog"
 	"runtime"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -29,6 +30,7 @@ type options struct {
 	route  string
 	at     string // the point of --at or --start
 	solver task.Settings
+	within time.Duration // a solve's --time
 
 	standardErrors bool
 	checkOptions

@@ -36,11 +36,12 @@ func solveCommand(o *options) *cobra.Command {
 
 func (o *options) addSolveFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.IntVar(&o.solver.Starts, "starts", 0, "try `N` starting points, the given one first (default: 8 to 64 for incentives, else 1)")
+	flags.IntVar(&o.solver.Starts, "starts", 0, "try `N` starting points, the given one first (default: 6 or 8 for incentives, else 1)")
 	flags.StringVar(&o.solver.Method, "method", "", "use method `M`: lbfgs, interior-point, newton-cg, gradient or adam; for games, newton, sparse-newton, local-newton or extragradient")
 	flags.Float64Var(&o.solver.Step, "step", 0, "the step `T` of gradient or adam (default: a line search, and 0.1)")
 	flags.Float64Var(&o.solver.Tolerance, "tolerance", 0, "the `residual` at which to stop (default: 1e-9, or 1e-3 with samples)")
 	flags.IntVar(&o.solver.Iterations, "iterations", 0, "take at most `N` steps from each start")
+	flags.DurationVar(&o.within, "time", 0, "stop solving after `D`, such as 30s or 5m, and give the best point so far")
 }
 
 func (o *options) solve(ctx context.Context, t task.Task, start []float64) (*result, error) {
@@ -50,14 +51,14 @@ func (o *options) solve(ctx context.Context, t task.Task, start []float64) (*res
 		}
 	}
 	w := &watch{options: o, runs: map[int][]solvers.Progress{}}
-	solution, err := t.Solve(ctx, start, &task.Monitor{Begin: w.begin, Step: w.step})
+	solution, err := task.Spec{Time: o.within}.Solve(ctx, t, start, &task.Monitor{Begin: w.begin, Step: w.step})
 	if w.bar != nil {
 		_ = w.bar.Close() // a bar that cannot be drawn stops nothing
 	}
 	if solution == nil {
 		return nil, err
 	}
-	if o.standardErrors && ctx.Err() == nil {
+	if o.standardErrors && ctx.Err() == nil && solution.Status != solvers.TimeLimit {
 		err = cmp.Or(err, solution.EstimateErrors(ctx, t))
 	}
 	o.warn(solution.Warnings)
@@ -69,6 +70,7 @@ type watch struct {
 	options   *options
 	bar       *meter // nil until the solve begins
 	described time.Time
+	started   int // the latest start
 	runs      map[int][]solvers.Progress
 }
 
@@ -80,7 +82,8 @@ func (w *watch) step(p solvers.Progress) {
 	if w.bar != nil && time.Since(w.described) > redrawInterval {
 		w.described = time.Now()
 		w.bar.Describe(fmt.Sprintf("start %d, step %d, residual %.1e", p.Start+1, p.Iteration, p.Residual))
-		_ = w.bar.Set(p.Start) // a bar that cannot be drawn stops nothing
+		w.started = max(w.started, p.Start) // a search goes back to its best start at the end
+		_ = w.bar.Set(w.started)            // a bar that cannot be drawn stops nothing
 	}
 	if w.options.draws() {
 		w.keep(p)

@@ -3,18 +3,22 @@ package task
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"math"
+	"time"
 
 	"github.com/gradus-go/gradus/graph/gradcheck"
 	"github.com/gradus-go/gradus/internal/table"
 	"github.com/gradus-go/gradus/problems/route"
+	"github.com/gradus-go/gradus/solvers"
 )
 
 // A Spec names one run. Its fields are the command's flags, and errors call them by those names.
-// Two runs of one Spec on the same files give the same result.
+// Two runs of one Spec on the same files give the same result, unless Time cuts them short.
 //
 // Its JSON form carries a version. Reading refuses a later version or an unknown key, so that no
 // program silently runs something other than what was asked.
@@ -32,6 +36,9 @@ type Spec struct {
 	// At gives the point of [Spec.Point]: numbers such as "1,2", one number for all entries,
 	// a table file, or a saved result. Empty means the task's start.
 	At string `json:"at,omitempty"`
+
+	// Time bounds [Spec.Solve]. Zero means no bound. In JSON it is in nanoseconds.
+	Time time.Duration `json:"time,omitempty"`
 
 	Settings Settings `json:"settings,omitzero"`
 
@@ -104,6 +111,28 @@ func (s Spec) Point(t Task) ([]float64, error) {
 		}
 	}
 	return x, nil
+}
+
+// Solve is the task's Solve within the Spec's Time. If that passes first, it returns the best point so far
+// with the status [solvers.TimeLimit], and an error that wraps [solvers.ErrNotConverged].
+func (s Spec) Solve(ctx context.Context, t Task, start []float64, monitor *Monitor) (*Solution, error) {
+	if s.Time < 0 {
+		return nil, fmt.Errorf("--time is %v; it must be positive", s.Time)
+	}
+	if s.Time == 0 {
+		return t.Solve(ctx, start, monitor)
+	}
+	bounded, cancel := context.WithTimeout(ctx, s.Time)
+	defer cancel()
+	solution, err := t.Solve(bounded, start, monitor)
+	if ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded) {
+		return solution, err
+	}
+	if solution == nil {
+		return nil, fmt.Errorf("%w: the time limit of %v passed before there was a first point: allow more time", solvers.ErrNotConverged, s.Time)
+	}
+	solution.Status = solvers.TimeLimit
+	return solution, fmt.Errorf("%w within the time limit of %v: allow more time, or go on from the best point", solvers.ErrNotConverged, s.Time)
 }
 
 // request returns a copy of a request, which may be nil, with the Spec's seed.

@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -19,9 +20,12 @@ import (
 )
 
 func TestASpecSurvivesJSON(t *testing.T) {
-	const stored = `{"version":1,"file":"f.star","overrides":["a=2"],"seed":18446744073709551615,"route":"finite","at":"1,2",` +
+	const stored = `{"version":1,"file":"f.star","overrides":["a=2"],"seed":18446744073709551615,"route":"finite","at":"1,2","time":60000000000,` +
 		`"settings":{"method":"adam","step":0.5,"tolerance":0.001,"starts":3,"iterations":7}}`
-	want := Spec{File: "f.star", Overrides: []string{"a=2"}, Seed: math.MaxUint64, Route: route.Finite, At: "1,2", Settings: Settings{"adam", 0.5, 1e-3, 3, 7}}
+	want := Spec{
+		File: "f.star", Overrides: []string{"a=2"}, Seed: math.MaxUint64, Route: route.Finite, At: "1,2", Time: time.Minute,
+		Settings: Settings{"adam", 0.5, 1e-3, 3, 7},
+	}
 	var got Spec
 	if err := json.Unmarshal([]byte(stored), &got); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("read %+v and %v", got, err)
