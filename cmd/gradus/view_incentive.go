@@ -39,15 +39,23 @@ func (iv incentiveView) solution(s *task.Solution, watched *watch) *result {
 			return
 		}
 		fmt.Fprintf(w, "\n\tunpaid\tpaid\nentropy (bits)\t%s\t%s\n", iv.entropy(d.Unpaid), iv.entropy(d.Paid))
-		fmt.Fprintf(w, "cost\t%.6f\t%.6f\nJ\t%.6f\t%.6f\n\n", d.Unpaid.Cost, d.Paid.Cost, d.Unpaid.Value, d.Paid.Value)
+		fmt.Fprintf(w, "cost\t%.6f\t%.6f\nJ\t%s\t%s\n", d.Unpaid.Cost, d.Paid.Cost, formatJ(d.Unpaid), formatJ(d.Paid))
+		if d.Paid.Samples > 0 {
+			fmt.Fprintf(w, "fresh sequences\t%d\t%d\n", d.Unpaid.Samples, d.Paid.Samples)
+		}
+		fmt.Fprintln(w)
 		if iv.printTypes(w, d.Paid); len(s.Optima) > 1 {
-			printOptima(w, s.Optima)
+			fmt.Fprintf(w, "\n%s\n", strings.Join(optimaHead, "\t"))
+			for _, row := range iv.optimaRows(s.Optima) {
+				fmt.Fprintln(w, strings.Join(row, "\t"))
+			}
 		}
 	}}
 	if described {
 		r.figures = func(page *report.Page) error {
 			err := errors.Join(iv.figures(page, s.X, d.Paid, d.Seed), iv.drawProgress(page, watched.path(&s.Result), d.Seed))
 			watched.convergence(page, &s.Result, "J")
+			iv.drawOptima(page, s.Optima)
 			return err
 		}
 	}
@@ -61,9 +69,17 @@ func (iv incentiveView) entropy(e *incentive.Evaluation) string {
 	return fmt.Sprintf("%.6f", e.Entropy)
 }
 
+// formatJ formats a solution's J.
+func formatJ(e *incentive.Evaluation) string {
+	if e.Samples > 0 {
+		return fmt.Sprintf("%.4f ± %.4f", e.Value, e.ValueStderr)
+	}
+	return fmt.Sprintf("%.6f", e.Value)
+}
+
 func (iv incentiveView) basis(e *incentive.Evaluation) string {
 	if iv.Incentive.Samples > 0 {
-		return fmt.Sprintf("from %d samples", iv.Incentive.Samples)
+		return fmt.Sprintf("from %d samples", e.Samples)
 	}
 	return fmt.Sprintf("exact over %d sequences", e.Sequences)
 }
@@ -95,19 +111,17 @@ func (iv incentiveView) printPayments(w io.Writer, x []float64) {
 		slices.Sort(order)
 	}
 	fmt.Fprintln(w, "paid for\tamount")
-	for _, k := range order[:min(len(x), shown)] {
+	for n, k := range order {
+		switch {
+		case len(x) > shown && x[k] == 0:
+			fmt.Fprintf(w, "%d payments are zero\n", len(x)-n)
+			return
+		case n == shown:
+			fmt.Fprintf(w, "… and %d that are no larger; --json gives them\n", len(x)-n)
+			return
+		}
 		fmt.Fprintf(w, "%s\t%.6f\n", iv.paymentName(k), x[k])
-	}
-	if len(x) > shown {
-		fmt.Fprintf(w, "… and %d that are no larger; --json gives them\n", len(x)-shown)
 	}
 }
 
-func (iv incentiveView) paymentName(k int) string {
-	p := iv.Incentive.Payments[k]
-	if iv.Grid == nil {
-		return fmt.Sprintf("state %d, action %d", p.State, p.Action)
-	}
-	row, column := iv.Grid.Cell(p.State)
-	return fmt.Sprintf("cell [%d, %d], %s", row, column, iv.Grid.ActionNames()[p.Action])
-}
+func (iv incentiveView) paymentName(k int) string { return iv.Incentive.Payments[k].Describe(iv.Grid) }

@@ -3,13 +3,10 @@ package incentive
 import (
 	"errors"
 	"math"
-	"slices"
 
-	"github.com/gradus-go/gradus/internal/bellman"
 	"github.com/gradus-go/gradus/internal/hmm"
 	"github.com/gradus-go/gradus/internal/kernel"
 	"github.com/gradus-go/gradus/ops"
-	"github.com/gradus-go/gradus/problems/mdp"
 )
 
 // adjoint is the gradient written by hand, on the same kernels as the fused ops and with no graph.
@@ -30,16 +27,11 @@ type adjoint struct {
 	sequences []float64
 }
 
-// adjointFollower holds one type's tables over states and actions.
+// adjointFollower adds to a follower what its backward pass needs.
 type adjointFollower struct {
-	mdp.Follower
-	solver           *bellman.Solver    // without a horizon
-	induction        *bellman.Induction // with one
-	mixing, unmixing kernel.CSR
-
-	rewards []float64 // with the payments; then their cotangent
-	q, grad []float64 // for each step of the horizon
-	policy  []float64 // for each step that is observed
+	*follower
+	unmixing kernel.CSR
+	grad     []float64 // the cotangent of q; that of the rewards takes their place
 }
 
 const tileSequences = 1024
@@ -47,19 +39,10 @@ const tileSequences = 1024
 func (m *model) byAdjoint() (keyed, error) {
 	pairs, chains := m.states*m.actions, m.types*m.chainSteps()*len(m.moves)
 	a := &adjoint{model: m, errs: make([]error, m.types), chains: make([]float64, chains), chainGrads: make([]float64, chains)}
-	for i, f := range m.Followers {
-		follower := &adjointFollower{
-			Follower: f, mixing: compressed(len(m.moves), pairs, m.mixing[i]),
-			rewards: make([]float64, pairs), policy: make([]float64, m.chainSteps()*pairs),
-			q: make([]float64, m.planSteps()*pairs), grad: make([]float64, m.planSteps()*pairs),
-		}
-		if m.Horizon > 0 {
-			follower.induction = m.newInduction(i)
-		} else {
-			follower.solver = bellman.NewModel(compressed(pairs, m.states, m.dynamics[i]), m.actions).NewSolver(f.Discount)
-		}
-		follower.unmixing, _ = follower.mixing.Transpose()
-		a.followers = append(a.followers, follower)
+	for i := range m.types {
+		f := &adjointFollower{follower: m.newFollower(i), grad: make([]float64, m.planSteps()*pairs)}
+		f.unmixing, _ = f.mixing.Transpose()
+		a.followers = append(a.followers, f)
 	}
 	count, err := a.prepare()
 	a.scores, a.entropies = make([]float64, m.types*count), make([]float64, (count+tileSequences-1)/tileSequences)
@@ -147,20 +130,13 @@ func (a *adjoint) chain(all []float64, i, step int) []float64 {
 
 // forward finds one type's Q, policies and chains.
 func (a *adjoint) forward(i int, x []float64) (err error) {
-	f, pairs := a.followers[i], a.states*a.actions
-	for s := range a.states {
-		copy(f.rewards[s*a.actions:], f.Rewards.RawRowView(s))
-	}
-	a.addPayments(f.rewards, x)
-	if a.Horizon > 0 {
+	f := a.followers[i]
+	if f.pay(x); a.Horizon > 0 {
 		f.induction.Solve(f.q, f.rewards)
 	} else {
 		err = f.solver.Solve(f.q, f.rewards, f.Temperature)
 	}
-	softmaxRows(f.policy, f.q[:len(f.policy)], a.actions, f.PolicyTemperature)
-	for step := range a.chainSteps() {
-		f.mixing.MulVec(a.chain(a.chains, i, step), f.policy[step*pairs:][:pairs])
-	}
+	f.act(a.chains[i*a.chainSteps()*len(a.moves):])
 	return err
 }
 
@@ -188,25 +164,6 @@ func (a *adjoint) backward(i int) error {
 		softmaxRows(f.policy, f.q, a.actions, f.Temperature)
 	}
 	return f.solver.Adjoint(f.rewards, f.policy, f.grad)
-}
-
-func softmaxRows(dst, q []float64, width int, temperature float64) {
-	for first := 0; first < len(q); first += width {
-		most := slices.Max(q[first:][:width])
-		for k := first; k < first+width; k++ {
-			dst[k] = (q[k] - most) / temperature
-		}
-	}
-	kernel.Map(kernel.Exp, dst, dst, nil, nil)
-	for row := range slices.Chunk(dst, width) {
-		sum := 0.0
-		for _, v := range row {
-			sum += v
-		}
-		for k := range row {
-			row[k] /= sum
-		}
-	}
 }
 
 // entropy sums the entropy of one tile of sequences, and overwrites their scores with cotangents.

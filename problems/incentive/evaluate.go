@@ -18,6 +18,8 @@ type Evaluation struct {
 	Entropy       float64 // H(type | y) in bits, whatever the Objective
 	EntropyStderr float64 // with two samples or more
 	Sequences     int     // how many the exact sum ran over; zero with samples
+	Samples       int     // how many sequences were drawn; zero for the exact sum
+	ValueStderr   float64 // only in a Design, with samples
 
 	// EntropyByType[i] and PosteriorByType[i] average the leader's entropy and posterior over the
 	// sequences of the true type i. The latter is eq. 17, which as printed equals the prior.
@@ -76,10 +78,9 @@ func (m *model) summarize(e *Evaluation, weights []float64) {
 		}
 	}
 	e.Entropy = floats.Dot(mixture, entropies)
-	switch {
-	case m.Samples == 0:
+	if m.Samples == 0 {
 		e.Sequences = count
-	case m.Samples > 1:
+	} else if e.Samples = count; count > 1 {
 		e.EntropyStderr = stat.StdErr(stat.StdDev(entropies, nil), float64(count))
 	}
 	for i := range m.types {

@@ -24,9 +24,10 @@ type model struct {
 
 	// moves lists, in order, the pairs of states between which some type can move. A type's chain
 	// holds its probability for each.
-	moves    []ops.Entry
-	dynamics [][]ops.Entry // for each type, P as (states·actions)×states
-	mixing   [][]ops.Entry // for each type, the moves×(states·actions) matrix from its policy to its chain
+	moves     []ops.Entry
+	firstMove []int         // for each state, where its moves begin; and their end
+	dynamics  [][]ops.Entry // for each type, P as (states·actions)×states
+	mixing    [][]ops.Entry // for each type, the moves×(states·actions) matrix from its policy to its chain
 }
 
 func newModel(p *Problem) (*model, error) {
@@ -95,6 +96,7 @@ func (m *model) findMoves() {
 			m.moves = append(m.moves, ops.Entry{Row: s, Col: to})
 		}
 	}
+	m.firstMove = append(first, len(m.moves))
 	for _, f := range m.Followers {
 		dynamics, mixing := make([]ops.Entry, len(f.Transitions)), make([]ops.Entry, len(f.Transitions))
 		for k, t := range f.Transitions {

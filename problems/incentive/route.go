@@ -170,10 +170,15 @@ type sample struct {
 	logDrawn  []float64 // log P₀ of each
 }
 
+// draw returns the fields of the sample that a key draws.
+func (r *response) draw(key *graph.Expr) []*graph.Expr {
+	sequences := graph.Apply(drawOp{r.model}, r.chains, key)
+	return []*graph.Expr{sequences, r.logMixture(r.logLikelihoods(r.chains, sequences))}
+}
+
 // freeze returns the sample that a key draws at x.
 func (r *response) freeze(x, key []float64) (sample, error) {
-	sequences := graph.Apply(drawOp{r.model}, r.chains, graph.Const(key))
-	out, err := evaluate([]*graph.Expr{r.x}, []*graph.Expr{sequences, r.logMixture(r.logLikelihoods(r.chains, sequences))}, x)
+	out, err := evaluate([]*graph.Expr{r.x}, r.draw(graph.Const(key)), x)
 	if err != nil {
 		return sample{}, err
 	}

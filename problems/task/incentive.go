@@ -1,10 +1,9 @@
 package task
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"slices"
-	"time"
 
 	"github.com/gradus-go/gradus/graph/gradcheck"
 	"github.com/gradus-go/gradus/problems/incentive"
@@ -21,9 +20,10 @@ type Incentive struct {
 
 // IncentiveDetails are the Details of an Incentive.
 type IncentiveDetails struct {
-	Types  []string              // the names of the followers
-	Paid   *incentive.Evaluation // at the result's payments
-	Unpaid *incentive.Evaluation // with no payments; only a solution has it
+	Types    []string              // the names of the followers
+	Payments []string              // what each payment is for
+	Paid     *incentive.Evaluation // at the result's payments
+	Unpaid   *incentive.Evaluation // with no payments; only a solution has it
 
 	// Seed is that of the two evaluations. A solution's differs from the Spec's, so that a sampled
 	// solve is described on sequences that it has not seen.
@@ -44,7 +44,18 @@ func (d *IncentiveDetails) Fields() []Field {
 	if d.Unpaid != nil {
 		fields = append(fields, Field{"entropy_before", d.Unpaid.Entropy})
 	}
-	return fields
+	if d.Unpaid != nil && e.Samples > 0 {
+		fields = append(fields, Field{"value_stderr", e.ValueStderr}, Field{"scored_sequences", e.Samples})
+	}
+	return append(fields, Field{"payments", d.Payments})
+}
+
+// Payments says what each payment is for.
+func (t *Incentive) Payments() (names []string) {
+	for _, payment := range t.Scenario.Incentive.Payments {
+		names = append(names, payment.Describe(t.Scenario.Grid))
+	}
+	return names
 }
 
 // Types returns the names of the followers.
@@ -84,13 +95,9 @@ func (t *Incentive) Evaluate(_ context.Context, x []float64) (*Evaluation, error
 	if err != nil {
 		return nil, err
 	}
-	details := &IncentiveDetails{Types: t.Types(), Paid: e, Seed: t.spec.Seed}
+	details := &IncentiveDetails{Types: t.Types(), Payments: t.Payments(), Paid: e, Seed: t.spec.Seed}
 	return &Evaluation{X: slices.Clone(x), Value: e.Value, Gradient: e.Gradient, Details: details}, nil
 }
-
-// slowEvaluation is the time of one evaluation beyond which an interrupted solve returns its point
-// undescribed. Describing it takes the time of about thirty, and the caller is waiting to stop.
-const slowEvaluation = 100 * time.Millisecond
 
 // Solve implements Task.
 func (t *Incentive) Solve(ctx context.Context, start []float64, monitor *Monitor) (*Solution, error) {
@@ -99,24 +106,19 @@ func (t *Incentive) Solve(ctx context.Context, start []float64, monitor *Monitor
 	if err != nil {
 		return nil, err
 	}
-	began := time.Now()
-	best, solveErr := p.Solve(ctx, start, incentive.Route(t.spec.Route), settings)
-	if best == nil {
-		return nil, solveErr
+	design, err := p.Design(ctx, start, incentive.Route(t.spec.Route), settings)
+	if design == nil {
+		return nil, err
 	}
-	solution := &Solution{Result: *best}
-	if slow := time.Since(began) > time.Duration(best.Evaluations)*slowEvaluation; slow && ctx.Err() != nil {
-		return solution, solveErr
+	solution := &Solution{Result: design.Result}
+	if design.Paid != nil {
+		solution.Details = &IncentiveDetails{Types: t.Types(), Payments: t.Payments(), Paid: design.Paid, Unpaid: design.Unpaid, Seed: ^t.spec.Seed}
 	}
-	unseen := ^t.spec.Seed
-	unpaid, errUnpaid := p.Evaluate(make([]float64, len(best.X)), incentive.Autodiff, unseen)
-	paid, errPaid := p.Evaluate(best.X, incentive.Autodiff, unseen)
-	if err := cmp.Or(errUnpaid, errPaid); err != nil {
-		solution.warnUndescribed(err)
-	} else {
-		solution.Value, solution.Details = paid.Value, &IncentiveDetails{Types: t.Types(), Paid: paid, Unpaid: unpaid, Seed: unseen}
+	if _, bounded := ctx.Deadline(); bounded && design.Starts < settings.Starts {
+		solution.Warnings = append(solution.Warnings, fmt.Sprintf(
+			"there was time for %d of the %d starts, so a better optimum may have been missed", design.Starts, settings.Starts))
 	}
-	return solution, solveErr
+	return solution, err
 }
 
 // Check implements Task.

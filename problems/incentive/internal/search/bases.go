@@ -1,0 +1,85 @@
+package search
+
+import (
+	"cmp"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+)
+
+// A base is a point from which payments may be scanned.
+type base struct {
+	point
+	priority     float64 // a value on the ranking sample; the lowest goes first
+	scanned      bool    // in the shortlist at least
+	fullyScanned bool
+}
+
+// These are added to the priority of a base, as shares of the span.
+const (
+	removalPenalty  = 0.05 // if it is an optimum less one of its payments
+	crowdingPenalty = 0.05 // for each base already scanned that has the same largest payment
+)
+
+// offerBases makes bases of a point and, if it is an optimum, of the point less each of its main payments.
+func (s *Search) offerBases(x []float64, value float64, isOptimum bool) {
+	// The small payments of a sparse point are mostly the noise of a rough descent, and may hide what a scan
+	// would find. If they do help, the next descent restores them.
+	main := mainPayments(x)
+	if isSparse(x) {
+		tidied := make([]float64, len(x))
+		for _, k := range main {
+			tidied[k] = x[k]
+		}
+		x = tidied
+	}
+	s.offerBase(x, value)
+	for _, k := range main {
+		if isOptimum && len(main) > 1 {
+			rest := slices.Clone(x)
+			rest[k] = 0
+			s.offerBase(rest, value+removalPenalty*s.span())
+		}
+	}
+}
+
+// offerBase adds a base, or improves one that is alike.
+func (s *Search) offerBase(x []float64, priority float64) {
+	b := &base{point: point{x: x}, priority: priority}
+	k := slices.IndexFunc(s.bases, func(known *base) bool { return s.alike(&known.point, &b.point) })
+	if k < 0 {
+		s.bases = append(s.bases, b)
+	} else if known := s.bases[k]; priority < known.priority {
+		known.point, known.priority = b.point, priority
+	}
+	slices.SortStableFunc(s.bases, func(a, b *base) int { return cmp.Compare(a.priority, b.priority) })
+}
+
+// nextBase returns the most promising of the bases that are not done, or nil if all are.
+func (s *Search) nextBase(done func(*base) bool) (next *base) {
+	crowd := map[int]float64{}
+	for _, b := range s.bases {
+		if largest := floats.MaxIdx(b.x); done(b) && b.x[largest] > 0 {
+			crowd[largest] += crowdingPenalty * s.span()
+		}
+	}
+	lowest := inf
+	for _, b := range s.bases {
+		if priority := b.priority + crowd[floats.MaxIdx(b.x)]; !done(b) && priority < lowest {
+			next, lowest = b, priority
+		}
+	}
+	return next
+}
+
+// shortlist returns up to n of the main payments of the best bases.
+func (s *Search) shortlist(n int) (payments []int) {
+	for _, b := range s.bases {
+		for _, k := range mainPayments(b.x) {
+			if len(payments) < n && !slices.Contains(payments, k) {
+				payments = append(payments, k)
+			}
+		}
+	}
+	return payments
+}

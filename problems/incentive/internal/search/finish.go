@@ -1,0 +1,67 @@
+package search
+
+import (
+	"context"
+	"math"
+)
+
+// finalRounds are those of the race between the optima.
+var finalRounds = []struct {
+	contenders  int     // the most that descend again
+	allowance   float64 // for their descents
+	rankingSize int
+	effort
+}{
+	{8, 6 * Second, 2048, effort{firstSize: 256, largestSize: 512, samples: 6, adamSize: 96, adamSteps: 72, adamStep: 1}},
+	{2, 6 * Second, 6144, effort{firstSize: 1024, largestSize: 2048, samples: 4, adamSize: 192, adamSteps: 96, adamStep: 1}},
+}
+
+// Finish races the best optima, with longer descents and larger samples, and returns up to the given
+// number of them, the lowest first. The search is then over.
+func (s *Search) Finish(ctx context.Context, most int) []*Optimum {
+	s.ctx = ctx
+	for _, round := range finalRounds {
+		if s.optima = s.optima[:min(len(s.optima), most)]; len(s.optima) < 2 || s.Work.IsExact(round.firstSize) {
+			break
+		}
+		if contenders := afford(round.allowance, round.work(s.Work), 0, round.contenders); contenders > 1 {
+			s.refine(contenders, round.effort, s.fresh(round.rankingSize))
+		}
+	}
+	return s.optima
+}
+
+// refine ranks the optima on a new sample, and descends again from those that may yet be the best, up to the given
+// number. It changes nothing if the context ends during the ranking, since values on two samples cannot be compared.
+func (s *Search) refine(most int, e effort, ranking Sample) {
+	// An optimum may yet be the best if it trails by less than this, over the root of the last sample's size.
+	// That is several standard errors, since the last descents were rough as well.
+	const contention = 3.5 // spans
+	cutoff, contenders := s.attained()+contention*s.span()/math.Sqrt(float64(s.ranking.Size)), 1
+	for contenders < min(most, len(s.optima)) && s.optima[contenders].Value < cutoff {
+		contenders++
+	}
+	if contenders == 1 && s.ranking.Size > rankingSample {
+		return
+	}
+	points := make([]*point, len(s.optima))
+	s.each(len(points), func(e Evaluator, k int) {
+		points[k] = &point{x: s.optima[k].X, value: valueOrInf(e, s.optima[k].X, ranking)}
+	})
+	if s.ctx.Err() != nil {
+		return
+	}
+	s.ranking = ranking
+	for k, r := range s.descend(points[:contenders], e) {
+		if r.x != nil {
+			points[k] = &r.point
+		}
+	}
+	optima := s.optima
+	s.optima = nil
+	for k, o := range optima {
+		if o.X, o.Value = points[k].x, points[k].value; o.Value < inf {
+			s.record(o)
+		}
+	}
+}

@@ -1,0 +1,144 @@
+package search
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// A line is the points that differ from a base in one payment.
+type line struct {
+	base    *base
+	payment int
+}
+
+// scanAllowance is the work of one start's scans. The first gets firstScanFactor times as much, since
+// all the others build on what it finds.
+const (
+	scanAllowance   = 0.8 * Second
+	firstScanFactor = 4
+)
+
+// affordableLines returns how many lines an allowance has room for.
+func (s *Search) affordableLines(allowance float64) int {
+	const fewest = 4
+	perLine := 8*s.Work.Response + 6*s.Work.score(firstSample) // typical of a line that changes behaviour
+	return afford(allowance, perLine, fewest, math.MaxInt32)
+}
+
+// firstLines returns the lines of the first scan, which is from zero.
+func (s *Search) firstLines() []line {
+	allowance := firstScanFactor * scanAllowance
+	if len(s.payments) > s.affordableLines(allowance) {
+		s.probe(allowance)
+		allowance = scanAllowance
+	}
+	s.zero.fullyScanned = true
+	return linesFrom(s.zero, s.payments[:min(len(s.payments), s.affordableLines(allowance))])
+}
+
+// laterLines returns the lines of any other scan. One base gets every payment, or as many as the allowance has
+// room for. Several more get the shortlist, since two payments that are good alone are often better together,
+// each at a size that neither would have alone.
+func (s *Search) laterLines() []line {
+	const (
+		shortlisted = 6 // payments
+		moreBases   = 8
+		wholeScans  = 3 // later ones seldom find a new payment, and try a random half
+	)
+	scans, affordable := len(s.Steps)-1, s.affordableLines(scanAllowance)
+	b := s.nextBase(func(b *base) bool { return b.fullyScanned })
+	if scans >= wholeScans && scans%2 == 1 {
+		b = s.bases[0] // again, since a small gain is easily lost in the noise of one race
+	} else if b == nil {
+		b = &base{point: point{x: s.randomPoint(s.zero.x)}}
+	}
+	payments, shortlist := slices.Clone(s.payments), s.shortlist(shortlisted)
+	if scans >= wholeScans || len(payments) > affordable {
+		payments = payments[:min(len(payments), affordable)]
+		s.rng.Shuffle(len(payments), func(i, j int) { payments[i], payments[j] = payments[j], payments[i] })
+		payments = slices.Compact(slices.Sorted(slices.Values(append(payments[:len(payments)/2], shortlist...))))
+	}
+	b.fullyScanned = true
+	lines := linesFrom(b, payments)
+	for k := 0; k < moreBases && len(lines)+len(shortlist) <= affordable; k++ {
+		if b := s.nextBase(func(b *base) bool { return b.scanned }); b != nil {
+			lines = append(lines, linesFrom(b, shortlist)...)
+		}
+	}
+	return lines
+}
+
+func linesFrom(b *base, payments []int) (lines []line) {
+	b.scanned = true
+	for _, k := range payments {
+		lines = append(lines, line{b, k})
+	}
+	return lines
+}
+
+// probe serves where there are too many payments to scan. It tries the most promising, each alone and at
+// one size, and sorts the search's payments by what it found.
+func (s *Search) probe(allowance float64) {
+	const shareOfReach = 0.25 // at which a payment costs a small part of what it might gain
+	sample := s.fresh(firstSample)
+	probes := make([]*candidate, afford(allowance, s.Work.value(sample.Size), 1, len(s.payments)))
+	s.each(1, func(e Evaluator, _ int) { s.zero.plan(e, s.Types) })
+	s.each(len(probes), func(e Evaluator, i int) {
+		if s.zero.plans == nil {
+			return
+		}
+		sc := s.newScan(e, line{s.zero, s.payments[i]}, sample)
+		if k, ok := sc.knotAt(shareOfReach*s.Reach(s.zero.x, sc.payment, s.unpaid), &knot{plans: s.zero.plans}, nil); ok {
+			probes[i] = &candidate{line: sc.line, size: k.size, value: sc.valueAt(k)}
+		}
+	})
+	s.keepSingles(slices.DeleteFunc(probes, func(c *candidate) bool { return c == nil }))
+	order := map[int]int{}
+	for k, c := range s.singles {
+		order[c.payment] = k - len(s.singles)
+	}
+	slices.SortStableFunc(s.payments, func(j, k int) int { return cmp.Compare(order[j], order[k]) })
+}
+
+// keepSingles keeps the best candidate of each payment as the search's singles. All must be on lines from zero.
+func (s *Search) keepSingles(candidates []*candidate) {
+	seen := map[int]bool{}
+	for _, c := range slices.SortedStableFunc(slices.Values(candidates), func(a, b *candidate) int { return cmp.Compare(a.value, b.value) }) {
+		if !seen[c.payment] && c.value < inf {
+			seen[c.payment], s.singles = true, append(s.singles, c)
+		}
+	}
+}
+
+// nudges returns the next few of the best single payments, each at a third of its size. They are the starts
+// of a problem whose optima are dense. Such a payment draws the followers to a good place, and leaves
+// descent free to spread the rest around it.
+func (s *Search) nudges() (points []*point) {
+	const share, most = 1.0 / 3, 4
+	count := min(len(s.singles), afford(4*Second, roughly.work(s.Work), 1, most))
+	for _, c := range s.singles[:count] {
+		x := c.point()
+		x[c.payment] *= share
+		points = append(points, &point{x: x, value: inf})
+	}
+	s.singles = slices.Concat(s.singles[count:], s.singles[:count])
+	return points
+}
+
+// randomPoint returns x with a few payments, or many, drawn anew. It finds what a scan cannot: payments
+// that change nothing one at a time, as under tight caps, and an objective that is not one of behaviour.
+func (s *Search) randomPoint(x []float64) []float64 {
+	const most = 64
+	x = slices.Clone(x)
+	count := int(math.Pow(float64(min(len(x), most)+1), s.rng.Float64())) // even in its logarithm
+	level := s.rng.Float64()
+	for _, k := range s.rng.Perm(len(x))[:min(count, len(x))] {
+		// Sizes are even up to the knee, and even in their logarithm beyond it.
+		if reach := s.Reach(x, k, s.attained()); reach > 0 {
+			knee := min(reach, s.Saturation/40)
+			x[k] = min(reach, knee*math.Expm1(level*math.Log1p(reach/knee))*(0.5+s.rng.Float64()))
+		}
+	}
+	return x
+}

@@ -1,0 +1,91 @@
+package search
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// The sizes of the samples on which candidates are ranked. Each round has four times the last.
+const (
+	firstSample   = 32
+	rankingSample = 16 * firstSample
+)
+
+// A candidate is a point that may be worth a descent.
+type candidate struct {
+	line
+	size  float64
+	other []float64 // the point, if it is on no line but only compared with the base
+
+	value float64 // on the latest sample
+	// harmful says that the candidate adds a payment to its base, and is plainly worse for it.
+	// Descent would most likely take that payment away again.
+	harmful bool
+}
+
+func (c *candidate) point() []float64 {
+	if c.other != nil {
+		return c.other
+	}
+	x := slices.Clone(c.base.x)
+	x[c.payment] = c.size
+	return x
+}
+
+// race ranks candidates, which have been scored on a first sample, and returns the best, best first.
+// Their values are then those on the search's ranking sample.
+func (s *Search) race(field []*candidate, bases []*base, first Sample) []*candidate {
+	const fewest, allowance = 3, Second / 4 // for each round
+	field = s.rank(field, bases, first)
+	for _, round := range []struct {
+		sample Sample
+		most   int
+	}{{s.fresh(4 * firstSample), 64}, {s.ranking, 20}} {
+		field = field[:min(len(field), afford(allowance, s.Work.value(round.sample.Size), fewest, round.most))]
+		for _, c := range field {
+			c.value = math.Inf(1)
+		}
+		s.each(len(field), func(e Evaluator, k int) { field[k].value = valueOrInf(e, field[k].point(), round.sample) })
+		field = s.rank(field, bases, round.sample)
+	}
+	return field
+}
+
+// rank sorts candidates that were scored on a sample. It drops those that
+// failed, and keeps the field diverse.
+func (s *Search) rank(field []*candidate, bases []*base, sample Sample) []*candidate {
+	const (
+		deviation = 0.4  // in spans: about that of one sequence's difference between two points
+		perLine   = 3    // the most that are kept of one line
+		sameness  = 1e-9 // payments that have the same effect, as in a sink, give values that agree to this
+	)
+	s.each(len(bases), func(e Evaluator, k int) { bases[k].value = valueOrInf(e, bases[k].x, sample) })
+	noise := deviation * s.span() / math.Sqrt(float64(sample.Size))
+	for _, c := range field {
+		c.harmful = (c.other != nil || c.base.x[c.payment] == 0) && c.value > c.base.value+noise
+	}
+	// Harm counts twice, or the field would fill with the best base and a payment that does nothing for it.
+	handicap := func(c *candidate) float64 {
+		if c.harmful {
+			return c.value + (c.value - c.base.value - noise)
+		}
+		return c.value
+	}
+	slices.SortStableFunc(field, func(a, b *candidate) int { return cmp.Compare(handicap(a), handicap(b)) })
+	field = slices.CompactFunc(field, func(a, b *candidate) bool { return math.Abs(a.value-b.value) <= sameness*math.Abs(a.value) })
+	kept := map[line]int{}
+	return slices.DeleteFunc(field, func(c *candidate) bool {
+		kept[c.line]++
+		return kept[c.line] > perLine || math.IsInf(c.value, 1)
+	})
+}
+
+// valueOrInf returns J, or +Inf where it cannot be had.
+func valueOrInf(e Evaluator, x []float64, sample Sample) float64 {
+	value, err := e.Value(nil, x, sample)
+	if err != nil {
+		return math.Inf(1)
+	}
+	return value
+}
