@@ -105,13 +105,7 @@ func (s *Solution) warnOf(names []string, format string) {
 }
 
 func boundsOf(script *scenario.Script, i int) (lower, upper float64) {
-	at := func(bound []float64, none float64) float64 {
-		if len(bound) == 0 {
-			return none
-		}
-		return bound[min(i, len(bound)-1)] // one number stands for all
-	}
-	return at(script.Bounds.Lower, math.Inf(-1)), at(script.Bounds.Upper, math.Inf(1))
+	return boundAt(script.Bounds.Lower, i, math.Inf(-1)), boundAt(script.Bounds.Upper, i, math.Inf(1))
 }
 
 // localModel returns the derivatives of the Lagrangian at the solution, with the constraints that hold it there.

@@ -106,6 +106,7 @@ def offer(module: types.ModuleType) -> dict[str, Callable[..., object]]:
         name: value
         for name, value in names.items()
         if callable(value) and (name in FUNCTIONS or name.startswith("stage_") and name.isascii())
+        if value is not np.gradient  # which `from numpy import *` brings in
     }
 
     def current(name: str) -> Callable[[], object]:  # set_problem may change it
