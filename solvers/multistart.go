@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/gradus-go/gradus/internal/limit"
@@ -21,34 +20,51 @@ func (d *driver) multistart(set Set, start []float64, anyWillDo bool, begin func
 	if err != nil {
 		return nil, err
 	}
-	best, bestErr := d.scoredRun(begin, x, 0)
-	if best == nil {
-		return nil, bestErr
+	var (
+		best              *Result
+		bestErr, badStart error
+		optima            []Optimum
+		evaluations       int
+	)
+	run := func(k int) (r Run) {
+		from := slices.Clone(x)
+		if k > 0 {
+			if from = cube.point(k - 1); d.Restart == nil {
+				spread(from, region, x)
+			} else if d.Restart(from, best.bound()); !allFinite(from) && isFinite(best.bound()) {
+				badStart = fmt.Errorf("solvers: restart %d is NaN or infinite: Restart must give finite points", k)
+				return r
+			}
+			region.project(from)
+		}
+		d.evaluations = 0
+		r.Result, r.Err = d.scoredRun(begin, from, k)
+		r.Evaluations = d.evaluations
+		return r
 	}
-	optima := d.tally(nil, best)
-	for k := 1; k < d.Starts && d.ctx.Err() == nil; k++ {
-		restart := cube.point(k - 1)
-		if d.Restart != nil {
-			d.Restart(restart, best.bound())
-		} else {
-			spread(restart, region, x)
-		}
-		if !allFinite(restart) && isFinite(best.bound()) {
-			return nil, fmt.Errorf("solvers: restart %d is NaN or infinite: Restart must give finite points", k)
-		}
-		region.project(restart)
-		r, err := d.scoredRun(begin, restart, k)
-		if r == nil {
-			continue // The restart fell where the function is undefined.
-		}
-		if unscored := r.Status == Canceled && d.Score != nil; unscored {
-			continue
-		}
-		settled := anyWillDo && bestErr == nil
-		if optima = d.tally(optima, r); !settled && r.beats(best) {
-			best, bestErr = r, err
+	distribute := d.Distribute
+	if d.Restart != nil {
+		distribute = nil
+	}
+	for k, run := range distribute.Runs(d.ctx, max(d.Starts, 1), run) {
+		evaluations += run.Evaluations
+		switch r := run.Result; {
+		case badStart != nil:
+			return nil, badStart
+		case r == nil && k == 0:
+			return nil, run.Err
+		case r == nil: // The restart fell where the function is undefined.
+		case len(r.X) != len(x):
+			return nil, fmt.Errorf("solvers: Distribute gave a run of %d variables, not %d", len(r.X), len(x))
+		case k > 0 && r.Status == Canceled && d.Score != nil: // It has no score.
+		default:
+			settled := anyWillDo && bestErr == nil
+			if optima = d.tally(optima, r); k == 0 || !settled && r.beats(best) {
+				best, bestErr = r, run.Err
+			}
 		}
 	}
+	d.evaluations = evaluations
 	if d.Starts > 1 {
 		slices.SortStableFunc(optima, func(a, b Optimum) int { return cmp.Compare(a.Value, b.Value) })
 		best.Optima = optima
@@ -148,26 +164,24 @@ func spread(x []float64, region shape, start []float64) {
 
 // A hypercube is a Latin hypercube: on each axis, every stratum holds one point.
 type hypercube struct {
-	strata      []int // for each axis, a permutation of the points
-	points, dim int
-	rng         *rand.Rand
+	coordinates []float64 // by point, and then by axis
+	dim         int
 }
 
 func newHypercube(points, dim int, seed uint64) (*hypercube, error) {
 	if err := limit.CheckMemory(fmt.Sprintf("solvers: drawing %d restarts", points), 8*float64(points)*float64(dim)); err != nil {
 		return nil, err
 	}
-	h := &hypercube{points: points, dim: dim, rng: newRand(seed)}
-	for range dim {
-		h.strata = append(h.strata, h.rng.Perm(points)...)
+	h, rng := &hypercube{make([]float64, points*dim), dim}, newRand(seed)
+	for i := range dim {
+		for k, stratum := range rng.Perm(points) {
+			h.coordinates[k*dim+i] = float64(stratum)
+		}
+	}
+	for j, stratum := range h.coordinates {
+		h.coordinates[j] = (stratum + rng.Float64()) / float64(points)
 	}
 	return h, nil
 }
 
-func (h *hypercube) point(k int) []float64 {
-	x := make([]float64, h.dim)
-	for i := range x {
-		x[i] = (float64(h.strata[i*h.points+k]) + h.rng.Float64()) / float64(h.points)
-	}
-	return x
-}
+func (h *hypercube) point(k int) []float64 { return slices.Clone(h.coordinates[k*h.dim:][:h.dim]) }

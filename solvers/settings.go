@@ -51,6 +51,9 @@ type Settings struct {
 	// By default restarts span the set, and reach 3·max(1, |start|) from the
 	// start where it is unbounded.
 	Restart func(x []float64, best float64)
+	// Distribute, if given, gets the runs from the starts, say from other machines. It is not used
+	// together with Restart, which makes each start depend on the runs before it.
+	Distribute Distributor
 	// Score, if given, replaces the value of each run of Minimize. It lets
 	// sampled runs be ranked on one common fresh sample.
 	Score func(x []float64) (float64, error)

@@ -58,7 +58,7 @@ func (l *Leader) DefaultStarts() int {
 }
 
 // Solve maximises J from start, or from the payments' own starts if that is nil, within their bounds and
-// the budget. Of the settings it takes Method, Tolerance (10⁻⁶), MaxIterations (3,000), Progress, Starts and Seed.
+// the budget. Of the settings it takes Method, Tolerance (10⁻⁶), MaxIterations (3,000), Progress, Starts, Seed and Distribute.
 //
 // The best payments often just bring a constraint to bear, where J has a kink, and J is level while a constraint
 // holds the agents still. So a run first solves a few problems whose constraints are ever less smoothed. If that
@@ -135,7 +135,7 @@ type search struct {
 	splitting
 	settings    solvers.Settings
 	evaluations int
-	scale       float64 // the largest gradientScale of any candidate
+	scale       float64 // the largest gradientScale at the start and at any candidate of this run
 	force       float64 // the payment that moves the stiffest agent by about the radius
 	ceiling     float64 // on the payments, past which the solve has diverged
 }
@@ -181,24 +181,19 @@ func (s *search) runAll(given *candidate, first []float64, planner *Planner) (*c
 	best.Status, best.Residual = solvers.Stalled, math.Inf(1)
 	best.err = fmt.Errorf("%w: no run ended as high as the start", solvers.ErrNotConverged)
 	var optima []solvers.Optimum
-	starts, rng := cmp.Or(s.settings.Starts, s.DefaultStarts()), rand.New(rand.NewPCG(s.settings.Seed, 1))
-	for index := 0; index < starts && s.ctx.Err() == nil; index++ {
-		var c *candidate
-		var err error
-		if index == 0 {
-			c, err = s.run(index, first, wideSmoothing)
-			if misled := c == nil || given.beats(c); misled && s.ctx.Err() == nil {
-				c, err = s.run(index, first, narrowSmoothing)
-			}
-		} else {
-			c, err = s.restart(index, planner, rng)
+	starts, scale, evaluations := cmp.Or(s.settings.Starts, s.DefaultStarts()), s.scale, s.evaluations
+	for index, run := range s.settings.Distribute.Runs(s.ctx, starts, func(index int) solvers.Run {
+		s.scale, s.evaluations = scale, 0 // so that no run depends on another
+		return s.runFrom(index, given, first, planner)
+	}) {
+		evaluations += run.Evaluations
+		if run.Result == nil && index == 0 && s.ctx.Err() == nil {
+			return nil, run.Err
 		}
-		if c == nil && index == 0 && s.ctx.Err() == nil {
-			return nil, err
-		}
-		if c == nil {
+		if run.Result == nil {
 			continue // the restart fell where there is no equilibrium
 		}
+		c := &candidate{*run.Result, run.Details.(*Outcome), run.Err}
 		if c.err == nil {
 			optima = tally(optima, c)
 		}
@@ -206,6 +201,7 @@ func (s *search) runAll(given *candidate, first []float64, planner *Planner) (*c
 			best = c
 		}
 	}
+	s.evaluations = evaluations
 	if given.Value >= best.Value { // the runs came back to the start, to within their tolerance
 		best.X, best.Value, best.outcome = given.X, given.Value, given.outcome
 	}
@@ -214,6 +210,21 @@ func (s *search) runAll(given *candidate, first []float64, planner *Planner) (*c
 		best.Optima = optima
 	}
 	return best, best.err
+}
+
+// runFrom makes the run of one start.
+func (s *search) runFrom(index int, given *candidate, first []float64, planner *Planner) solvers.Run {
+	var c *candidate
+	var err error
+	if index > 0 {
+		c, err = s.restart(index, planner)
+	} else if c, err = s.run(index, first, wideSmoothing); (c == nil || given.beats(c)) && s.ctx.Err() == nil {
+		c, err = s.run(index, first, narrowSmoothing) // the wide smoothing has misled it
+	}
+	if c == nil {
+		return solvers.Run{Err: err, Evaluations: s.evaluations}
+	}
+	return solvers.Run{Result: &c.Result, Err: c.err, Evaluations: s.evaluations, Details: c.outcome}
 }
 
 // tally counts a run towards the optimum of its value. Payments that differ only in what a constraint absorbs are one optimum.
@@ -230,7 +241,11 @@ func tally(optima []solvers.Optimum, c *candidate) []solvers.Optimum {
 }
 
 // restart makes a run from Pigou's payments if it is the second and they apply, and otherwise from random ones.
-func (s *search) restart(index int, planner *Planner, rng *rand.Rand) (_ *candidate, err error) {
+func (s *search) restart(index int, planner *Planner) (_ *candidate, err error) {
+	rng := rand.New(rand.NewPCG(s.settings.Seed, 1))
+	for range (index - 1) * len(s.reaction.payments) {
+		rng.NormFloat64() // the draws of the earlier restarts
+	}
 	start, forces := make([]float64, len(s.reaction.payments)), s.solver.Forces()
 	for k, p := range s.reaction.payments {
 		const spread = 0.25 // of the payment that would move the agent by the radius

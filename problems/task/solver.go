@@ -14,6 +14,8 @@ type Monitor struct {
 	Begin func(starts int)
 	// Step is called at each start and after each step.
 	Step func(solvers.Progress)
+	// Distribute gets the solve's independent runs from elsewhere, as package bench/cluster does.
+	Distribute solvers.Distributor
 }
 
 // maxStarts catches a mistyped count, which would otherwise run for days.
@@ -59,6 +61,7 @@ func (s Spec) complete(settings *solvers.Settings, knownMethod bool, monitor *Mo
 	settings.Starts, settings.Seed = cmp.Or(asked.Starts, settings.Starts), s.Seed
 	settings.Tolerance, settings.MaxIterations = asked.Tolerance, asked.Iterations
 	if monitor != nil {
+		settings.Distribute = monitor.Distribute
 		if settings.Progress = monitor.Step; monitor.Begin != nil {
 			monitor.Begin(settings.Starts)
 		}
