@@ -17,6 +17,13 @@
 // to reach it. With K entries in θ, a step costs O(neighbours + K) for each agent.
 // Equation and section numbers in this package are the paper's.
 //
+// Settings can replace these step sizes by the α(t) and β(t) of section 4, and can make messages late,
+// agents slow and edges fail.
+//
 // Run plays once. Assess compares a run with that of agents that know θ, and Study repeats that over
 // seeds. A World usually comes from package game, which supplies the gradients.
+//
+// One update rule is run in three ways. Run keeps all agents side by side, so that their gradients are
+// taken at once. PlayPart keeps some of them, and reaches the others through a Transport. An Agent is
+// a single one, with messages that its caller carries.
 package learn
