@@ -129,6 +129,11 @@ func learningFigures(s *scenario.Scenario, summary *learn.Summary, seed uint64) 
 		}
 		page.Add("welfare", "Welfare and, where there are reference runs, regret."+bands, panels["welfare"]...)
 		page.Add("convergence", "How far the agents are from their constraints and from stationarity."+bands, panels["convergence"]...)
+		drawBeliefs(page, summary)
+		drawRegrets(page, summary)
+		for _, lost := range summary.Lost {
+			page.Set("lost", lossText(lost, settings.Steps))
+		}
 		g, err := s.Game.Draw(seed)
 		if err != nil {
 			return err

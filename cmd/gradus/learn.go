@@ -31,6 +31,7 @@ func learnCommand(o *options) *cobra.Command {
 		Short: "Let the agents of a game learn θ while they seek an equilibrium",
 		Example: `  gradus learn coverage --runs 50
   gradus learn quadratic --policy ucb --set learning.loss=0.3
+  gradus learn coverage --parts 2 --set learning.delay=3
   gradus learn coverage --runs 1 --set homes.count=100000 --set learning.reference=0`,
 		Args: takes("FILE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -68,8 +69,8 @@ func (o *options) learn(ctx context.Context, s *scenario.Scenario, runs, parts i
 		return nil, err
 	}
 	if distance := summary.Stationarity.Mean; distance[len(distance)-1] > divergence*(1+distance[0]) {
-		err = cmp.Or(err, fmt.Errorf("%w: stationarity grew from %.3g to %.3g, so the steps overshoot: raise learning.curvature",
-			solvers.ErrNotConverged, distance[0], distance[len(distance)-1]))
+		err = cmp.Or(err, fmt.Errorf("%w: stationarity grew from %.3g to %.3g, so the steps overshoot: %s",
+			solvers.ErrNotConverged, distance[0], distance[len(distance)-1], overshootRemedy(settings)))
 	}
 	r := &result{fields: learned(summary, settings), figures: learningFigures(s, summary, o.seed), text: func(w io.Writer) {
 		fmt.Fprintf(w, "%s: %s, %d agents, %d steps, %v penalty",
@@ -80,6 +81,8 @@ func (o *options) learn(ctx context.Context, s *scenario.Scenario, runs, parts i
 		fmt.Fprint(w, "\n\n")
 		printCurves(w, summary)
 		printMeasures(w, summary)
+		printBounds(w, summary)
+		printParts(w, summary, settings.Steps)
 		printInterruption(w, err)
 	}}
 	return r.withStatus(err), err
@@ -105,10 +108,10 @@ func learned(s *learn.Summary, settings learn.Settings) record {
 	if e, ok := s.Measures["price_of_miscoordination"]; ok {
 		price, priceError = e.Mean, e.Stderr
 	}
-	return append(fields, record{
+	return slices.Concat(fields, record{
 		{"price_of_miscoordination", price}, {"price_of_miscoordination_stderr", priceError},
-		{"measures", s.Measures}, {"snapshots", s.Snapshots}, {"dim", s.Stage.Dim}, {"edges", s.Stage.Network.Edges()},
-	}...)
+		{"measures", s.Measures}, {"snapshots", each(s.Snapshots, snapshotRecord)}, {"dim", s.Stage.Dim}, {"edges", s.Stage.Network.Edges()},
+	}, finalState(s), bounds(s), partsRecord(s))
 }
 
 // printCurves shows the series at a few steps.
@@ -132,11 +135,12 @@ func printMeasures(w io.Writer, s *learn.Summary) {
 		{"welfare", "mean welfare"}, {"full_welfare", "  if θ were known"}, {"miscoordination_gap", "  the difference"},
 		{"price_of_miscoordination", "price of miscoordination"},
 		{"equilibrium_welfare", "equilibrium welfare"}, {"structural_loss", "  structural loss"}, {"learning_loss", "  learning loss"},
-		{"information", "nats gained by an agent"}, {"messages", "messages sent"}, {"delivered", "  delivered"},
+		{"information", "nats gained by an agent"}, {"belief_error", "error of a final belief"}, {"belief_deviation", "  its own deviation"},
+		{"messages", "messages sent"}, {"delivered", "  delivered"},
 	} {
 		if e, ok := s.Measures[m[0]]; ok {
 			fmt.Fprintf(w, "%s\t%v\n", m[1], sweep.Estimate(e))
-		} else if m[0] == "price_of_miscoordination" {
+		} else if _, compared := s.Measures["full_welfare"]; compared && m[0] == "price_of_miscoordination" {
 			fmt.Fprintf(w, "%s\tnone, since welfare is not positive in every run\n", m[1])
 		}
 	}

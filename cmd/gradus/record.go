@@ -55,6 +55,8 @@ func (e *encoder) value(value any) {
 			e.text(":")
 			e.value(v[i].value)
 		})
+	case []record:
+		e.sequence("[", "]", len(v), func(i int) { e.value(v[i]) })
 	case [][]float64:
 		e.sequence("[", "]", len(v), func(i int) { e.value(v[i]) })
 	case []float64:

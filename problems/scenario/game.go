@@ -21,6 +21,7 @@ type Game struct {
 	beliefs   []belief.Belief // nil unless the file gives them
 	nodes     int
 	curvature float64 // zero leaves it to the payoff
+	features  float64 // the M of Theorem 3; zero leaves it to the payoff
 	drawTheta bool
 	leader    *game.Leader // nil unless the file has one; it lacks its game
 }
@@ -88,6 +89,9 @@ func (g *Game) World(seed uint64, route game.Route) (*learn.World, error) {
 	if g.curvature > 0 {
 		w.Curvature = g.curvature
 	}
+	if w.FeatureBounds = drawn.FeatureBounds(); g.features > 0 {
+		w.FeatureBounds = []float64{g.features}
+	}
 	if w.Sensor, err = g.payoff.sensor(drawn.Stage); err != nil {
 		return nil, err
 	}
@@ -113,31 +117,4 @@ func decodeGame(s *Scenario, root node) {
 	g.decodeLearning(root)
 	g.leader = decodeLeader(root, g.stage)
 	s.Game = g
-}
-
-func (g *Game) decodeLearning(root node) {
-	penalty, s := root.get("penalty").only("rule", "start"), &g.Learning
-	s.Penalty.Rule = model.Rule(penalty.get("rule").or("augmented").choice("augmented", "quadratic", "hinge"))
-	s.Penalty.Start = penalty.get("start").or(0).nonNegative()
-	s.Steps = root.get("steps").or(60).count(1, learn.MaxSteps)
-
-	n := root.get("learning").only("policy", "move", "reach", "communication", "loss", "dropout", "rejoin", "curvature", "reference", "theta")
-	policies := []string{"thompson", "greedy", "ucb", "epsilon-greedy", "full"}
-	s.Policy = learn.Policy(policies[n.get("policy").or("thompson").choice(policies...)])
-	s.BestResponse = n.get("move").or("gradient").choice("gradient", "best-response") == 1
-	s.Reach = n.get("reach").or(0.5).numberWhere("a share above 0 and at most 1", func(v float64) bool { return 0 < v && v <= 1 })
-	s.Silent = n.get("communication").or(true).choice("true", "false", "on", "off", "yes", "no")%2 == 1
-	s.Loss = n.get("loss").or(0).probability()
-	s.Dropout = n.get("dropout").or(0).probability()
-	s.Rejoin = n.get("rejoin").or(0).probability()
-	if s.ReferenceSteps = n.get("reference").or(2000).count(0, learn.MaxSteps); s.ReferenceSteps == 0 {
-		s.ReferenceSteps = -1
-	}
-	if curvature := n.get("curvature"); curvature.present() {
-		g.curvature = curvature.positive()
-	}
-	g.drawTheta = n.get("theta").or("fixed").choice("fixed", "prior") == 1
-	if g.drawTheta && len(g.beliefs) > 1 {
-		n.get("theta").fail("θ can be drawn from the prior only if all agents have the same one")
-	}
 }

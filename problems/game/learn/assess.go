@@ -39,9 +39,11 @@ type Outcome struct {
 	//	structural_loss          V* − W_dec, where W_dec is what a long run of the policy reaches
 	//	learning_loss            W_dec − welfare
 	//	learning_loss_bound      ΣRₙ(T)/T, the right side of Theorem 5
+	//	learning_loss_margin     that bound − learning_loss, which is negative where the theorem fails
 	//	worst_regret             the largest Rₙ(T)
 	//
-	// If a part is lost, the runs for comparison would not be of the same agents, and their measures are left out.
+	// Once a part is lost, the runs for comparison would not be of the same agents, so
+	// the measures that need later runs are left out.
 	Measures map[string]float64
 }
 
@@ -147,5 +149,6 @@ func (o *Outcome) compareWithLimit(long *Trajectory, policy, own Policy) {
 	}
 	if policy == own {
 		o.Measures["structural_loss"], o.Measures["learning_loss"] = o.Measures["equilibrium_welfare"]-reached, reached-o.meanWelfare()
+		o.Measures["learning_loss_margin"] = o.Measures["learning_loss_bound"] - o.Measures["learning_loss"]
 	}
 }

@@ -80,7 +80,9 @@ func (s Swarm) Plot(c draw.Canvas, p *plot.Plot) {
 		c.DrawGlyph(centreGlyph, at(centre))
 	}
 	for i := 0; i < len(s.Agents) && !s.crowded(); i++ {
-		c.DrawGlyph(agentGlyph, at(s.Agents[i]))
+		if point := at(s.Agents[i]); c.Contains(point) { // an agent whose place is unknown is at NaN
+			c.DrawGlyph(agentGlyph, point)
+		}
 	}
 	frame(c, hairline)
 }
