@@ -3,6 +3,7 @@ package game
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -98,82 +99,76 @@ func (r *reaction) compilePartials() (func(inX, inRates, x, rates []float64) (fl
 	}, nil
 }
 
-// implicit returns J, without the cost's term L1, and writes its gradient through ops.Equilibrium.
-//
-// The op finds the active set and the multipliers for itself. Where active constraints are redundant it may give
-// one a negative multiplier, release it and leave the equilibrium. It is then told which are active.
-func (r *reaction) implicit(grad []float64, at answer) (float64, error) {
-	f, err := r.compiled()
+// An implicitProgram is J, without the cost's term L1, and its gradient through ops.Equilibrium, for one active set.
+type implicitProgram struct {
+	*graph.Program
+	active []int // among the constraints of Game.feasible
+}
+
+// implicit returns J at an answer and writes its gradient. It compiles anew when the active set has changed.
+func (r *reaction) implicit(grad []float64, at answer) (_ float64, err error) {
+	curved := r.edgeMultipliers(at)
+	if _, inBalls := r.Game.Stage.Region.(model.Ball); inBalls {
+		curved = at.Multipliers
+	}
+	var active []int
+	multipliers := make([]float64, 0, len(curved))
+	for k, lambda := range curved {
+		if lambda > 0 {
+			active, multipliers = append(active, k), append(multipliers, lambda)
+		}
+	}
+	if r.program.Program == nil || !slices.Equal(r.program.active, active) {
+		if r.program, err = r.compileImplicit(active); err != nil {
+			return 0, err
+		}
+	}
+	results, err := r.program.Run(at.payments, at.X, multipliers)
 	if err != nil {
 		return 0, err
 	}
-	value, err := f(grad, at)
-	if err == nil || r.ctx.Err() != nil {
-		return value, err
+	const samePoint = 1e-6 // relative, and far above what either solve leaves
+	if moved := floats.Distance(results[2], at.X, math.Inf(1)); moved > samePoint*max(1, floats.Norm(at.X, math.Inf(1))) {
+		return 0, fmt.Errorf("the route autodiff left the agents' equilibrium for another, %.3g away: use another route", moved)
 	}
-	var active []int
-	_, constraints := r.Game.feasible()
-	k := 0
-	for _, c := range constraints(r.Game.actions("x")) {
-		for end := k + c.Size(); k < end; k++ { // in the order of the multipliers
-			if at.Multipliers[k] > 0 {
-				active = append(active, k)
-			}
-		}
-	}
-	if active == nil {
-		return value, err
-	}
-	if f, err = r.compileImplicit(active); err != nil {
-		return 0, err
-	}
-	return f(grad, at)
+	copy(grad, results[1])
+	return results[0][0], nil
 }
 
-// compileImplicit compiles J, without the cost's term L1, through ops.Equilibrium. The op starts at the
-// equilibrium that play has reached, which settles the choice among several, and does the rest itself.
-// Unless active is nil, the constraints that it lists are equalities, and the others are left out.
-func (r *reaction) compileImplicit(active []int) (answerFunc, error) {
+// compileImplicit states the game to the op so that the equilibrium which play has reached solves it from the
+// start, and the op has no cause to look for another. The op's multipliers start at zero. So the active
+// constraints are equalities, and the forces Σλₖ∇cₖ that play found for them join the pseudo-gradient.
+// That shifts the op's multipliers by λ, and changes neither the solution nor its derivatives.
+func (r *reaction) compileImplicit(active []int) (implicitProgram, error) {
 	g := r.Game
-	payments, start := graph.Var("payments", len(r.payments)), g.actions("start")
+	payments, start, lambda := graph.Var("payments", len(r.payments)), g.actions("start"), graph.Var("multipliers", len(active))
 	var sources, places []int
 	r.eachPlace(func(k, place int) { sources, places = append(sources, k), append(places, place) })
 	rates := ops.Reshape(ops.ScatterAdd(ops.Gather(payments, 0, sources), 0, places, start.Size()), start.Shape()...)
 
-	pseudoGradient := func(z *graph.Expr) *graph.Expr {
-		seen := g.actions("seen")
-		field := graph.Substitute(graph.Grad(ops.Sum(g.expected(z, seen)), z), []*graph.Expr{seen}, []*graph.Expr{z})[0]
-		return ops.Neg(ops.Add(field, rates))
-	}
 	box, constraints := g.feasible()
-	region := &ops.Region{Constraints: constraints}
-	if active != nil {
-		region = &ops.Region{Equalities: func(z *graph.Expr) []*graph.Expr {
+	region := new(ops.Region)
+	if len(active) > 0 {
+		region.Equalities = func(z *graph.Expr) []*graph.Expr {
 			return []*graph.Expr{ops.Gather(graphfunc.Flatten(constraints(z)), 0, active)}
-		}}
+		}
 	}
 	if box.Lower != nil {
 		region.Lower, region.Upper = graph.Const(box.Lower), graph.Const(box.Upper)
+	}
+	pseudoGradient := func(z *graph.Expr) *graph.Expr {
+		seen := g.actions("seen")
+		lagrangian := ops.Neg(ops.Sum(g.expected(z, seen)))
+		if region.Equalities != nil {
+			lagrangian = ops.Add(lagrangian, ops.Sum(ops.Mul(lambda, region.Equalities(z)[0])))
+		}
+		return ops.Sub(graph.Substitute(graph.Grad(lagrangian, z), []*graph.Expr{seen}, []*graph.Expr{z})[0], rates)
 	}
 	x := ops.Equilibrium(ops.Game{PseudoGradient: pseudoGradient}, start, region, &ops.SolveSettings{Context: r.ctx})
 
 	paid := ops.Sum(ops.Mul(rates, ops.Sub(x, r.unpaidGraph())))
 	cost := ops.Add(times(r.Cost.L2, ops.Sum(ops.Square(payments))), times(r.Cost.Paid, paid))
 	value := ops.Sub(r.objectiveGraph(x, rates), cost)
-	program, err := graph.Compile([]*graph.Expr{payments, start}, []*graph.Expr{value, graph.Grad(value, payments)[0], x})
-	if err != nil {
-		return nil, err
-	}
-	return func(grad []float64, at answer) (float64, error) {
-		results, err := program.Run(at.payments, at.X)
-		if err != nil {
-			return 0, err
-		}
-		const samePoint = 1e-6 // relative, and far above what either solve leaves
-		if moved := floats.Distance(results[2], at.X, math.Inf(1)); moved > samePoint*max(1, floats.Norm(at.X, math.Inf(1))) {
-			return 0, fmt.Errorf("the route autodiff left the agents' equilibrium for another, %.3g away: use another route", moved)
-		}
-		copy(grad, results[1])
-		return results[0][0], nil
-	}, nil
+	program, err := graph.Compile([]*graph.Expr{payments, start, lambda}, []*graph.Expr{value, graph.Grad(value, payments)[0], x})
+	return implicitProgram{program, active}, err
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"sync"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -35,12 +34,9 @@ type reaction struct {
 	// partials returns the objective at the actions x and the rates, and writes its partial derivatives
 	// in them unless those are nil.
 	partials func(inX, inRates, x, rates []float64) (float64, error)
-	// compiled compiles the route Autodiff when a gradient is first asked for.
-	compiled func() (answerFunc, error)
+	// program is the last that the route Autodiff compiled.
+	program implicitProgram
 }
-
-// An answerFunc returns J at an answer, and writes its gradient.
-type answerFunc func(grad []float64, at answer) (float64, error)
 
 // An answer is the equilibrium under some payments.
 type answer struct {
@@ -74,7 +70,6 @@ func (l *Leader) react(ctx context.Context, route Route) (*reaction, error) {
 
 func (l *Leader) reactFrom(ctx context.Context, unpaid *Equilibrium, route Route) (_ *reaction, err error) {
 	r := &reaction{Leader: l, ctx: ctx, route: route, payments: l.payments(), unpaid: unpaid}
-	r.compiled = sync.OnceValues(func() (answerFunc, error) { return r.compileImplicit(nil) })
 	if r.table, err = l.Game.table(route, false); err != nil {
 		return nil, err
 	}

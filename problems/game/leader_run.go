@@ -212,7 +212,10 @@ func (r *run) stage(u []float64, factor float64) (*solvers.Result, error) {
 	largest := floats.Norm(u, math.Inf(1))
 	ctx, stop := context.WithCancel(r.ctx)
 	defer stop()
-	watch := &stallWatch{residual: math.Inf(1), least: math.Inf(1)}
+	watch := &stallWatch{residual: math.Inf(1), least: math.Inf(1), patience: smoothPatience}
+	if factor == 0 {
+		watch.patience = kinkPatience
+	}
 	settings.Tolerance, settings.Progress = tolerance, func(p solvers.Progress) {
 		largest = floats.Norm(p.X, math.Inf(1))
 		if watch.step(p); p.Residual <= tolerance*min(1, r.scale) || largest > r.ceiling {

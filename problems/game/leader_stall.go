@@ -16,6 +16,7 @@ import (
 type stallWatch struct {
 	first, value, residual float64 // the first loss, and the loss and the residual at the last progress
 	idle                   int     // evaluations since then
+	patience               int
 
 	lowest []float64 // the point with the least loss of all that were evaluated
 	least  float64
@@ -57,12 +58,14 @@ func (w *stallWatch) evaluated(u, grad []float64, loss float64, err error) {
 	w.u, w.grad, w.loss = append(w.u[:0], u...), append(w.grad[:0], grad...), loss
 }
 
-// stalled allows a few times the evaluations that L-BFGS takes to halve the residual of a smooth stage,
-// and fewer against a jump.
-func (w *stallWatch) stalled() bool {
-	const patience, patienceAtJump = 300, 60
-	return w.idle > patience || w.jumped && w.idle > patienceAtJump
-}
+// The evaluations without progress that end a stage.
+const (
+	smoothPatience = 300 // a few times what L-BFGS takes to halve the residual
+	jumpPatience   = 60
+	kinkPatience   = 25 // with no smoothing: the run has then met a kink, and smoothing again is quicker
+)
+
+func (w *stallWatch) stalled() bool { return w.idle > w.patience || w.jumped && w.idle > jumpPatience }
 
 func (w *stallWatch) diagnosis(residual float64) error {
 	switch {

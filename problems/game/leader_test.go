@@ -272,21 +272,20 @@ func TestInterruptedLeaderReturnsItsBestPoint(t *testing.T) {
 	near(t, "J", list(d.Value), list(must(l.Evaluate(t.Context(), d.X, game.Autodiff)).Value), 1e-10)
 }
 
-// BenchmarkLeader sets the gradient through a game of 10,000 agents beside the solve of that game. Each
-// gradient includes that solve, compilation and the certificate.
+// BenchmarkLeader sets the gradient through a game of 10,000 agents beside the solve of that game, with no
+// payments and with large ones. Every figure includes compilation and the solve for the unpaid equilibrium.
 func BenchmarkLeader(b *testing.B) {
-	g := scattered(10_000, 1)
-	b.Run("solve", func(b *testing.B) {
-		for b.Loop() {
-			must(g.Solve(b.Context(), nil, game.Autodiff, nil))
-		}
-	})
-	for name, deviation := range map[string]float64{"gradient-unpaid": 0, "gradient-paid": 0.3} {
-		rates := randomRates(len(g.Stage.Homes), deviation, 1)
+	l := &game.Leader{Game: scattered(10_000, 1)}
+	none, rates := l.Start(), randomRates(len(l.Game.Stage.Homes), 0.3, 1)
+	measure := func(name string, work func(ctx context.Context)) {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				must((&game.Leader{Game: g}).Evaluate(b.Context(), rates, game.Autodiff))
+				work(b.Context())
 			}
 		})
 	}
+	measure("solve-unpaid", func(ctx context.Context) { must(l.Game.Solve(ctx, nil, game.Autodiff, nil)) })
+	measure("gradient-unpaid", func(ctx context.Context) { must(l.Evaluate(ctx, none, game.Autodiff)) })
+	measure("solve-paid", func(ctx context.Context) { must(must(l.Func(ctx, game.Autodiff))(nil, rates)) })
+	measure("gradient-paid", func(ctx context.Context) { must(l.Evaluate(ctx, rates, game.Autodiff)) })
 }
