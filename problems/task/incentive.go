@@ -2,7 +2,6 @@ package task
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/gradus-go/gradus/graph/gradcheck"
@@ -97,28 +96,6 @@ func (t *Incentive) Evaluate(_ context.Context, x []float64) (*Evaluation, error
 	}
 	details := &IncentiveDetails{Types: t.Types(), Payments: t.Payments(), Paid: e, Seed: t.spec.Seed}
 	return &Evaluation{X: slices.Clone(x), Value: e.Value, Gradient: e.Gradient, Details: details}, nil
-}
-
-// Solve implements Task.
-func (t *Incentive) Solve(ctx context.Context, start []float64, monitor *Monitor) (*Solution, error) {
-	p := t.Scenario.Incentive
-	settings, err := t.spec.ForMinimize(p.DefaultStarts(), monitor)
-	if err != nil {
-		return nil, err
-	}
-	design, err := p.Design(ctx, start, incentive.Route(t.spec.Route), settings)
-	if design == nil {
-		return nil, err
-	}
-	solution := &Solution{Result: design.Result}
-	if design.Paid != nil {
-		solution.Details = &IncentiveDetails{Types: t.Types(), Payments: t.Payments(), Paid: design.Paid, Unpaid: design.Unpaid, Seed: ^t.spec.Seed}
-	}
-	if _, bounded := ctx.Deadline(); bounded && design.Starts < settings.Starts {
-		solution.Warnings = append(solution.Warnings, fmt.Sprintf(
-			"there was time for %d of the %d starts, so a better optimum may have been missed", design.Starts, settings.Starts))
-	}
-	return solution, err
 }
 
 // Check implements Task.
