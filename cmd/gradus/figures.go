@@ -55,7 +55,7 @@ func sameRegularFile(a, b string) bool {
 
 // newPage returns the page of a command before it has a result.
 func (o *options) newPage(cmd *cobra.Command, args []string) *report.Page {
-	page := &report.Page{Title: cmd.CommandPath(), Command: commandLine(os.Args[1:])}
+	page := &report.Page{Title: cmd.CommandPath(), Command: commandLine(withoutCredentials(os.Args[1:]))}
 	if len(args) > 0 {
 		page.Title += " " + filepath.Base(args[0])
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/gradus-go/gradus/problems/game"
 	"github.com/gradus-go/gradus/problems/game/learn"
 	"github.com/gradus-go/gradus/problems/scenario"
+	"github.com/gradus-go/gradus/problems/task"
 	"github.com/gradus-go/gradus/solvers"
 )
 
@@ -40,11 +41,12 @@ func learnCommand(o *options) *cobra.Command {
 				if policy != "" {
 					sets = append(sets, "learning.policy="+policy)
 				}
-				s, err := scenario.LoadGame(args[0], o.spec(args[0], sets).Overrides...)
+				spec := o.spec(args[0], sets)
+				s, err := scenario.LoadGameFrom(spec.Files, spec.File, spec.Overrides...)
 				if err != nil {
 					return nil, err
 				}
-				return o.learn(ctx, s, runs, parts)
+				return o.learn(ctx, spec, s, runs, parts)
 			})
 		},
 	}
@@ -52,10 +54,11 @@ func learnCommand(o *options) *cobra.Command {
 	cmd.Flags().IntVar(&runs, "runs", sweep.LearningRuns, "average `N` runs, with seeds from --seed on")
 	cmd.Flags().IntVar(&parts, "parts", 1, "split the agents of each run into `N` parts, which exchange only messages")
 	cmd.Flags().StringVar(&o.route, "route", "autodiff", "take gradients by route `R`: autodiff, analytic or gorgonia")
+	o.addNATSFlags(cmd)
 	return cmd
 }
 
-func (o *options) learn(ctx context.Context, s *scenario.Scenario, runs, parts int) (*result, error) {
+func (o *options) learn(ctx context.Context, spec task.Spec, s *scenario.Scenario, runs, parts int) (*result, error) {
 	settings, bar := s.Game.Learning, o.progress(max(1, runs), "learning")
 	settings.Snapshots, settings.TrackBeliefs = snapshots, true
 	study := learn.Study{
@@ -63,7 +66,7 @@ func (o *options) learn(ctx context.Context, s *scenario.Scenario, runs, parts i
 		Settings: &settings, Seed: o.seed, Runs: runs, Parts: parts,
 		Progress: func() { _ = bar.Add(1) }, // a bar that cannot be drawn stops nothing
 	}
-	summary, err := study.Run(ctx)
+	summary, err := o.runStudy(ctx, spec, study)
 	_ = bar.Close()
 	if summary == nil {
 		return nil, err

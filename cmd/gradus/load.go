@@ -17,7 +17,7 @@ func (o *options) spec(file string, overrides []string) task.Spec {
 	if o.samples >= 0 {
 		overrides = slices.Concat([]string{fmt.Sprintf("samples=%d", o.samples)}, overrides)
 	}
-	return task.Spec{File: file, Overrides: overrides, Seed: o.seed, Route: route.Route(o.route), At: o.at, Time: o.within, Settings: o.solver, Kind: o.kind}
+	return task.Spec{File: file, Files: o.files, Overrides: overrides, Seed: o.seed, Route: route.Route(o.route), At: o.at, Time: o.within, Settings: o.solver, Kind: o.kind}
 }
 
 // atPoint returns the body of a command that loads FILE, works at a point and shows the result.

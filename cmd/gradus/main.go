@@ -88,7 +88,7 @@ func (o *options) complain(err error) {
 	case err.Error() == context.Canceled.Error():
 		fmt.Fprintln(o.stderr, "gradus: interrupted")
 	default:
-		fmt.Fprintln(o.stderr, "gradus:", err)
+		fmt.Fprintln(o.stderr, "gradus:", scrub(err.Error()))
 	}
 }
 

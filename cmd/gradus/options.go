@@ -35,6 +35,7 @@ type options struct {
 	standardErrors bool
 	checkOptions
 	programOptions
+	natsOptions
 }
 
 const maxThreads = 1024

@@ -5,11 +5,11 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"math"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/gradus-go/gradus/internal/thin"
 	"github.com/gradus-go/gradus/problems/task"
 	"github.com/gradus-go/gradus/solvers"
 )
@@ -24,12 +24,17 @@ func solveCommand(o *options) *cobra.Command {
   gradus solve behavior-comparison --start 0 --starts 1 --method gradient
   gradus solve fire-rescue --samples 2000 --out best.json`,
 		Args: takes("FILE"),
-		RunE: o.atPoint(o.solve),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return o.atPoint(func(ctx context.Context, t task.Task, start []float64) (*result, error) {
+				return o.solve(ctx, o.spec(args[0], o.sets), t, start)
+			})(cmd, args)
+		},
 	}
 	o.addPointFlag(cmd, "start")
 	o.addRouteFlag(cmd)
 	o.addProgramFlags(cmd, "")
 	o.addSolveFlags(cmd)
+	o.addNATSFlags(cmd)
 	cmd.Flags().BoolVar(&o.standardErrors, "errors", false, "give standard errors, taking a script's objective as a negative log-likelihood")
 	return cmd
 }
@@ -44,14 +49,14 @@ func (o *options) addSolveFlags(cmd *cobra.Command) {
 	flags.DurationVar(&o.within, "time", 0, "stop solving after `D`, such as 30s or 5m, and give the best point so far")
 }
 
-func (o *options) solve(ctx context.Context, t task.Task, start []float64) (*result, error) {
+func (o *options) solve(ctx context.Context, spec task.Spec, t task.Task, start []float64) (*result, error) {
 	if o.standardErrors {
 		if err := task.CanEstimateErrors(t); err != nil {
 			return nil, err
 		}
 	}
 	w := &watch{options: o, runs: map[int][]solvers.Progress{}}
-	solution, err := task.Spec{Time: o.within}.Solve(ctx, t, start, &task.Monitor{Begin: w.begin, Step: w.step})
+	solution, err := w.solve(ctx, spec, t, start)
 	if w.bar != nil {
 		_ = w.bar.Close() // a bar that cannot be drawn stops nothing
 	}
@@ -74,6 +79,22 @@ type watch struct {
 	runs      map[int][]solvers.Progress
 }
 
+// solve makes the runs here, or else on the workers, which send their iterates only for figures.
+func (w *watch) solve(ctx context.Context, spec task.Spec, t task.Task, start []float64) (*task.Solution, error) {
+	workers, monitor := w.options.cluster, &task.Monitor{Begin: w.begin}
+	if workers == nil {
+		monitor.Step = w.step
+		return spec.Solve(ctx, t, start, monitor)
+	}
+	if w.options.draws() {
+		monitor.Step = w.keep
+	}
+	return workers.Solve(ctx, spec, t, start, monitor, func(done, total int) {
+		w.bar.ChangeMax(total)
+		_ = w.bar.Set(done) // a bar that cannot be drawn stops nothing
+	})
+}
+
 func (w *watch) begin(starts int) {
 	w.bar, w.described = w.options.progress(starts, "solving"), time.Now()
 }
@@ -92,10 +113,7 @@ func (w *watch) step(p solvers.Progress) {
 
 // keep stores a copy of an iterate. It thins out long runs and those of many variables.
 func (w *watch) keep(p solvers.Progress) {
-	// Every one of the first iterates is kept, then every second, then every fourth, and so on.
-	const fewest, most, numbersKept = 8, 256, 1 << 18 // in each of those spans
-	dense := max(fewest, min(most, numbersKept/max(1, len(p.X))))
-	if every := 1 << max(0, math.Ilogb(float64(p.Iteration+1)/float64(dense))+1); p.Iteration%every == 0 {
+	if thin.Keeps(p.Iteration, len(p.X)) {
 		p.X = append([]float64(nil), p.X...)
 		w.runs[p.Start] = append(w.runs[p.Start], p)
 	}

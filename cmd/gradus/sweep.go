@@ -61,6 +61,7 @@ that it is compared with, seed by seed. All results are means ± their standard 
 	o.addRouteFlag(cmd)
 	o.addProgramFlags(cmd, "")
 	o.addSolveFlags(cmd)
+	o.addNATSFlags(cmd)
 	return cmd
 }
 
@@ -134,6 +135,9 @@ func (s *sweeper) plan() (plan *sweep.Plan, err error) {
 	}
 	s.job, plan.Checkpoint = string(plan.Command), s.checkpoint
 	plan.Runs, plan.Consecutive = cmp.Or(s.runs, plan.Runs), s.against == "previous"
+	if s.cluster != nil {
+		plan.Remote = s.cluster.Sweep
+	}
 	return plan, nil
 }
 

@@ -15,7 +15,7 @@ var folders = []string{"cmd", "bench", "problems", "ops", "solvers", "graph", "i
 // layers lists the packages from the top down. One imports only those below it, or its own
 // subpackages.
 var layers = []string{
-	"cmd/gradus", "bench/sweep", "bench",
+	"cmd/gradus", "bench/cluster", "bench/sweep", "bench",
 	"problems/external", "problems/task", "problems/scenario", "problems/internal/script", "problems/incentive", "problems/game", "problems/mdp", "problems/internal", "problems/route",
 	"ops", "solvers", "graph/optest", "graph", "graph/gradcheck", "internal",
 }
@@ -90,6 +90,22 @@ func TestDerivationsShareNoCodeWithAutodiff(t *testing.T) {
 		for _, banned := range []string{"./graph", "./ops", "./internal/kernel"} {
 			if slices.Contains(packages[path], banned) {
 				t.Errorf("%s depends on %s", path, banned)
+			}
+		}
+	}
+}
+
+func TestOnlyThoseWhoAskCompileNATS(t *testing.T) {
+	packages := list(t, "Deps")
+	if !slices.Contains(packages["cmd/gradus"], "github.com/nats-io/nats.go") {
+		t.Error("the command has no NATS client, so this test no longer knows its name")
+	}
+	for path, deps := range packages {
+		asks := path == "cmd/gradus" || strings.HasPrefix(path+"/", "bench/cluster/")
+		for _, dep := range deps {
+			if strings.HasPrefix(dep, "github.com/nats-io/nats-server") || !asks && strings.HasPrefix(dep, "github.com/nats-io/") {
+				t.Errorf("%s depends on %s", path, dep)
+				break
 			}
 		}
 	}

@@ -37,3 +37,6 @@ func relay(w io.Writer, stderr io.Reader) (exhausted bool, denied float64) {
 		}
 	}
 }
+
+// Marker is in the environment of the child, and so of its own children.
+const Marker = "GRADUS_SUPERVISED"

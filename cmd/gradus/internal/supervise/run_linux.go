@@ -12,11 +12,8 @@ import (
 	"github.com/gradus-go/gradus/internal/limit"
 )
 
-// marker is in the environment of the child, and so of its own children.
-const marker = "GRADUS_SUPERVISED"
-
 // Needed reports whether this process should call Run in place of doing the work itself.
-func Needed() bool { return !math.IsInf(limit.Rlimit(), 1) && os.Getenv(marker) == "" }
+func Needed() bool { return !math.IsInf(limit.Rlimit(), 1) && os.Getenv(Marker) == "" }
 
 // Run repeats this process's command in a child, to which it passes the given signals on.
 // It returns the child's exit status, or an error if the child could not start or ran out of memory.
@@ -29,7 +26,7 @@ func Run(signals []os.Signal) (status int, err error) {
 	child := &exec.Cmd{
 		Path: self, Args: os.Args, Stdin: os.Stdin, Stdout: os.Stdout,
 		// By default glibc reserves 64 MiB of addresses for each thread, which the heap then lacks.
-		Env:         append(os.Environ(), marker+"=1", "MALLOC_ARENA_MAX=1"),
+		Env:         append(os.Environ(), Marker+"=1", "MALLOC_ARENA_MAX=1"),
 		SysProcAttr: &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL},
 	}
 	stderr, err := child.StderrPipe()
