@@ -41,7 +41,7 @@ func solveCommand(o *options) *cobra.Command {
 
 func (o *options) addSolveFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.IntVar(&o.solver.Starts, "starts", 0, "try `N` starting points, the given one first (default: 6 or 8 for incentives, else 1)")
+	flags.IntVar(&o.solver.Starts, "starts", 0, "try `N` starting points, the given one first (default: 8 for incentives, else 1)")
 	flags.StringVar(&o.solver.Method, "method", "", "use method `M`: lbfgs, interior-point, newton-cg, gradient or adam; for games, newton, sparse-newton, local-newton or extragradient")
 	flags.Float64Var(&o.solver.Step, "step", 0, "the step `T` of gradient or adam (default: a line search, and 0.1)")
 	flags.Float64Var(&o.solver.Tolerance, "tolerance", 0, "the `residual` at which to stop (default: 1e-9, or 1e-3 with samples)")

@@ -98,14 +98,6 @@ func (m *model) promise() []float64 {
 	return promise
 }
 
-// transitions returns the number of all types together.
-func (p *Problem) transitions() (count int) {
-	for _, f := range p.Followers {
-		count += len(f.Transitions)
-	}
-	return count
-}
-
 // work estimates the time of an evaluation. The factors were fitted to grids and dense models, to within
 // a factor of about two.
 func (r *response) work() search.Work {
@@ -121,7 +113,9 @@ func (r *response) work() search.Work {
 		passes = r.Horizon + r.chainSteps()
 	}
 	w := search.Work{Exact: math.Inf(1)}
-	w.Response = float64(r.transitions()) * float64(passes) / transitionsPerUnit
+	for _, transitions := range r.dynamics {
+		w.Response += float64(len(transitions)) * float64(passes) / transitionsPerUnit
+	}
 	w.Sequence = types * float64(r.Observations) * min(1+float64(len(r.moves))/movesPerUnit, mostUnitsPerSymbol)
 	if r.Samples > 0 {
 		return w

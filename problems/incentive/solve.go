@@ -10,15 +10,9 @@ import (
 	"github.com/gradus-go/gradus/solvers"
 )
 
-// DefaultStarts returns how many starts Solve makes unless told otherwise. It is 8, and 6 for a problem
-// so large that each takes seconds.
-func (p *Problem) DefaultStarts() int {
-	const usual, fewest, manyTransitions = 8, 6, 20_000
-	if p.transitions() > manyTransitions {
-		return fewest
-	}
-	return usual
-}
+// DefaultStarts returns how many starts Solve makes unless told otherwise. On random maps, more than 8
+// seldom find anything better.
+func (p *Problem) DefaultStarts() int { return 8 }
 
 // Solve is Design without the descriptions.
 func (p *Problem) Solve(ctx context.Context, start []float64, route Route, settings *solvers.Settings) (*solvers.Result, error) {

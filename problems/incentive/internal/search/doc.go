@@ -16,7 +16,8 @@
 // distinct optima race once more, with descents on larger samples (finish.go).
 //
 // Where the payments are too many to scan, each is first tried at one size. Where the optima prove to
-// be dense, as under a quadratic cost, later starts are descents from the best single payments.
+// be dense, as under a quadratic cost, later starts are descents from the best single payments, and from
+// mixtures of two optima (dense.go).
 //
 // The constants were tuned on random maps with five types and 80 payments, and on one with 3,560.
 //

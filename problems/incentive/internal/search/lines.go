@@ -111,21 +111,6 @@ func (s *Search) keepSingles(candidates []*candidate) {
 	}
 }
 
-// nudges returns the next few of the best single payments, each at a third of its size. They are the starts
-// of a problem whose optima are dense. Such a payment draws the followers to a good place, and leaves
-// descent free to spread the rest around it.
-func (s *Search) nudges() (points []*point) {
-	const share, most = 1.0 / 3, 4
-	count := min(len(s.singles), afford(4*Second, roughly.work(s.Work), 1, most))
-	for _, c := range s.singles[:count] {
-		x := c.point()
-		x[c.payment] *= share
-		points = append(points, &point{x: x, value: inf})
-	}
-	s.singles = slices.Concat(s.singles[count:], s.singles[:count])
-	return points
-}
-
 // randomPoint returns x with a few payments, or many, drawn anew. It finds what a scan cannot: payments
 // that change nothing one at a time, as under tight caps, and an objective that is not one of behaviour.
 func (s *Search) randomPoint(x []float64) []float64 {

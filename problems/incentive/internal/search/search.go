@@ -48,6 +48,8 @@ type Search struct {
 	payments []int        // those that may matter, the best first
 	singles  []*candidate // the best size of each payment alone, best first
 
+	denseTurns int // how many starts denseStarts has chosen
+
 	// Steps has the number of steps that each start has reported to Progress.
 	Steps       []int
 	evaluations atomic.Int64

@@ -33,7 +33,7 @@ func (s *Search) Explore(ctx context.Context) {
 	case !dense || cheap && len(s.Steps)%2 == 1:
 		s.start(s.winners(s.laterLines()))
 	default:
-		s.start(s.nudges())
+		s.start(s.denseStarts())
 	}
 }
 

@@ -1,0 +1,60 @@
+package search
+
+import (
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+)
+
+// This file chooses the starts of a problem whose optima are dense: a few large payments draw the followers
+// to some place, and many small ones steer them there.
+
+// denseStarts returns the points from which the next start descends. Four starts of nudges are followed
+// by two of blends.
+func (s *Search) denseStarts() []*point {
+	const nudging, blending = 4, 2
+	const most, allowance = 4, 4 * Second
+	count := afford(allowance, roughly.work(s.Work), 1, most)
+	turn := s.denseTurns % (nudging + blending)
+	if s.denseTurns++; turn >= nudging {
+		if points := s.blends(turn-nudging, count); len(points) > 0 {
+			return points
+		}
+	}
+	return s.nudges(count)
+}
+
+// nudges returns the next few of the best single payments, each at a third of its size. That leaves
+// descent free to spread the rest around it.
+func (s *Search) nudges(count int) (points []*point) {
+	const share = 1.0 / 3
+	count = min(count, len(s.singles))
+	for _, c := range s.singles[:count] {
+		x := c.point()
+		x[c.payment] *= share
+		points = append(points, &point{x: x, value: inf})
+	}
+	s.singles = slices.Concat(s.singles[count:], s.singles[:count])
+	return points
+}
+
+// blends returns mixtures of the optimum of the given rank with each of the next few, counting only optima
+// that are built around different payments. Two that draw the followers to neighbouring places often combine
+// into a better one, which descent seldom finds from either.
+func (s *Search) blends(rank, count int) (points []*point) {
+	const share = 0.7 // of each, which keeps the sum of squares
+	var parents [][]float64
+	for _, o := range s.optima {
+		largest := floats.MaxIdx(o.X)
+		if !slices.ContainsFunc(parents, func(x []float64) bool { return peaks(x)[largest] > 0 }) {
+			parents = append(parents, o.X)
+		}
+	}
+	for k := rank + 1; k < len(parents) && len(points) < count; k++ {
+		x := floats.AddTo(make([]float64, len(parents[k])), parents[rank], parents[k])
+		if floats.Scale(share, x); s.Set.Project(x) == nil {
+			points = append(points, &point{x: x, value: inf})
+		}
+	}
+	return points
+}
