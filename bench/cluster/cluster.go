@@ -45,14 +45,14 @@ func Connect(ctx context.Context, servers string, notify func(string), options .
 	if notify == nil {
 		notify = func(say string) { slog.Warn(say) }
 	}
-	c, err := connect(ctx, servers, notify, options)
+	c, err := connect(ctx, servers, queue.DefaultTiming, notify, options)
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the NATS server at %s: %w", Redact(servers), err)
 	}
 	return c, nil
 }
 
-func connect(ctx context.Context, servers string, notify func(string), options []nats.Option) (c *Conn, err error) {
+func connect(ctx context.Context, servers string, timing queue.Timing, notify func(string), options []nats.Option) (c *Conn, err error) {
 	// A link that has died in silence is noticed after two pings. The library's default takes minutes.
 	const pingInterval, reconnectWait = 10 * time.Second, 250 * time.Millisecond
 	c = new(Conn)
@@ -66,7 +66,7 @@ func connect(ctx context.Context, servers string, notify func(string), options [
 	}, options...)...); err != nil {
 		return nil, err
 	}
-	if c.queue, err = queue.New(c.nc, release.Version(), notify); err == nil {
+	if c.queue, err = queue.New(c.nc, timing, release.Version(), notify); err == nil {
 		err = c.queue.Check(ctx)
 	}
 	if err != nil {

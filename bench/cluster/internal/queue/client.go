@@ -98,7 +98,7 @@ func (cl *client) establish(ctx context.Context) error {
 		cl.resize(claims.CachedInfo())
 		asked := time.Now()
 		lease, err := cl.js.CreateOrUpdateConsumer(ctx, repliesStream, jetstream.ConsumerConfig{
-			Durable: cl.id, FilterSubject: repliesSubject + cl.id, AckWait: cl.Claim / 2, MaxAckPending: -1, InactiveThreshold: cl.Lease,
+			Durable: cl.id, FilterSubject: repliesSubject + cl.id, AckWait: 2 * cl.Tick, MaxAckPending: -1, InactiveThreshold: cl.Lease,
 		})
 		if err != nil {
 			return err
@@ -132,15 +132,13 @@ func (c *Conn) receive(ctx context.Context, name string, take func(jetstream.Msg
 	const batchSize = 1024
 	for ctx.Err() == nil {
 		consumer, err := c.js.Consumer(ctx, repliesStream, name)
-		if err == nil {
+		for err == nil {
 			err = c.fetch(ctx, consumer, batchSize, func(m jetstream.Msg) {
 				take(m)
 				_ = m.Ack() // if this is lost, the message comes again and is ignored
 			})
 		}
-		if err != nil {
-			pause(ctx, c.Tick/4)
-		}
+		pause(ctx, c.Tick/4)
 	}
 }
 
@@ -149,6 +147,9 @@ func (c *Conn) receive(ctx context.Context, name string, take func(jetstream.Msg
 func (c *Conn) fetch(ctx context.Context, consumer jetstream.Consumer, count int, take func(jetstream.Msg)) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*c.Tick)
 	defer cancel()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	batch, err := consumer.Fetch(count, jetstream.FetchContext(ctx))
 	if err != nil {
 		return err

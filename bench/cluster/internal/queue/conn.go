@@ -64,10 +64,14 @@ const expiry = 24 * time.Hour
 
 // Timing holds the waits of the protocol.
 type Timing struct {
-	Tick  time.Duration // between signs of life, and between looks at the server
-	Claim time.Duration // of silence, after which a worker is taken for dead
-	Lease time.Duration // of silence, after which a client is
+	Tick    time.Duration // between signs of life, and between looks at the server
+	Request time.Duration // for the server's answer, which an outage may have cut off
+	Claim   time.Duration // of silence, after which a worker is taken for dead
+	Lease   time.Duration // of silence, after which a client is
 }
+
+// DefaultTiming suits a network on which a round trip takes well under a second.
+var DefaultTiming = Timing{Tick: time.Second, Request: 5 * time.Second, Claim: 10 * time.Second, Lease: time.Minute}
 
 // A Conn is a connection to a server, for clients and workers. It is safe for concurrent use.
 type Conn struct {
@@ -80,15 +84,16 @@ type Conn struct {
 }
 
 // New returns a Conn over nc, which must reconnect by itself and buffer nothing meanwhile.
-func New(nc *nats.Conn, release string, notify func(string)) (*Conn, error) {
-	const confirmation = 5 * time.Second // as for the library's synchronous calls
-	js, err := jetstream.New(nc, jetstream.WithPublishAsyncTimeout(confirmation), jetstream.WithPublishAsyncMaxPending(2*maxWindow))
-	timing := Timing{Tick: time.Second, Claim: 10 * time.Second, Lease: time.Minute}
+func New(nc *nats.Conn, timing Timing, release string, notify func(string)) (*Conn, error) {
+	js, err := jetstream.New(nc, jetstream.WithDefaultTimeout(timing.Request),
+		jetstream.WithPublishAsyncTimeout(timing.Request), jetstream.WithPublishAsyncMaxPending(2*maxWindow))
 	return &Conn{timing, release, notify, nc, js}, err
 }
 
 // Check returns an error unless the server has JetStream.
 func (c *Conn) Check(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, DefaultTiming.Request)
+	defer cancel()
 	_, err := c.js.AccountInfo(ctx)
 	if errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
 		return errors.New("it has no JetStream for this account: start it with --jetstream")

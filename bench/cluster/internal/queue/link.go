@@ -83,7 +83,7 @@ func (c *Conn) openLink(ctx context.Context, seat Seat) (*Link, error) {
 		}
 		_, err := c.js.CreateOrUpdateConsumer(ctx, repliesStream, jetstream.ConsumerConfig{
 			Durable: l.name, FilterSubjects: []string{l.subject(strconv.Itoa(seat.Member)), l.subject(everyone)},
-			AckWait: c.Claim / 2, MaxAckPending: -1, InactiveThreshold: c.Lease,
+			AckWait: 2 * c.Tick, MaxAckPending: -1, InactiveThreshold: c.Lease,
 		})
 		return err
 	}); err != nil {
