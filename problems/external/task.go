@@ -15,7 +15,7 @@ import (
 )
 
 // A Task is the [task.Task] of a program that has a start, an objective and perhaps a gradient.
-// It must be closed.
+// It must be closed. A context that ends during a call kills the program, so that later calls fail.
 type Task struct {
 	derivation *Derivation
 	name       string

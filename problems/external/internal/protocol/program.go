@@ -60,6 +60,7 @@ type Program struct {
 	dead chan struct{} // closed when all its processes have been killed
 	once sync.Once
 
+	timing  bool        // a call of Time is under way, whose deadline is that of one call and not of a whole job
 	overdue atomic.Bool // it is being ended for taking too long
 }
 
@@ -146,6 +147,8 @@ func (p *Program) Call(ctx context.Context, function string, args ...Array) ([]A
 // A deadline of ctx takes the place of the Limit.
 func (p *Program) Time(ctx context.Context, atLeast time.Duration, function string, args ...Array) ([]Array, []time.Duration, error) {
 	p.printed.begin(true)
+	p.timing = true
+	defer func() { p.timing = false }()
 	limit := atLeast + p.Limit
 	if deadline, ok := ctx.Deadline(); ok {
 		limit = time.Until(deadline) + grace // so that ctx ends first
@@ -214,7 +217,7 @@ func (p *Program) exchange(ctx context.Context, line []byte, during string, limi
 		p.overdue.Store(true)
 		p.end(fmt.Errorf("%s was stopped after %v with no answer %s; --limit allows a call longer", p.Name, limit, during))
 	case <-ctx.Done():
-		p.overdue.Store(errors.Is(ctx.Err(), context.DeadlineExceeded))
+		p.overdue.Store(p.timing && errors.Is(ctx.Err(), context.DeadlineExceeded))
 		p.end(context.Cause(ctx))
 	case <-p.life.Done():
 	}
