@@ -37,6 +37,9 @@ func learnCommand(o *options) *cobra.Command {
 		Args: takes("FILE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return o.show(cmd.Context(), func(ctx context.Context) (*result, error) {
+				if parts < 1 {
+					return nil, fmt.Errorf("--parts must be 1 or more, not %d", parts)
+				}
 				sets := slices.Clone(o.sets)
 				if policy != "" {
 					sets = append(sets, "learning.policy="+policy)

@@ -56,7 +56,7 @@ func printBounds(w io.Writer, s *learn.Summary) {
 		case b.Vacuous:
 			fmt.Fprintf(w, "  bound of Theorem 3\t%s: vacuous, being above the regret of never moving\n", spread(b.Bounds))
 		default:
-			fmt.Fprintf(w, "  bound of Theorem 3\t%s: not exceeded\n", spread(b.Bounds))
+			fmt.Fprintf(w, "  bound of Theorem 3\t%s: no agent is two standard errors above it\n", spread(b.Bounds))
 		}
 		fmt.Fprintf(w, "  least M that would do\t%.3g\n", b.LeastM)
 	}
@@ -67,6 +67,9 @@ func printBounds(w io.Writer, s *learn.Summary) {
 		}
 		fmt.Fprintf(w, "learning loss\t%v\n  bound of Theorem 5\t%v: %s %v\n",
 			sweep.Estimate(s.Measures["learning_loss"]), sweep.Estimate(s.Measures["learning_loss_bound"]), verdict, sweep.Estimate(margin))
+	}
+	if s.RegretBound != nil && s.RegretBound.Bounds != nil {
+		fmt.Fprint(w, "\nTheorem 3 speaks only of means over many runs of thompson with learning.theta=prior.\n")
 	}
 }
 

@@ -1,6 +1,7 @@
 package learn
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -57,6 +58,9 @@ func (p *plan) beliefsDue(t int) bool {
 // measure returns the tally of the present step, at the true θ and the true actions.
 func (p *population) measure() (t tally, err error) {
 	if err := p.evaluate(p.payoffs, p.gradient, p.actual); err != nil {
+		if p.t > 0 && p.plan.Alpha != nil {
+			err = fmt.Errorf("%w; the steps may overshoot, so try a lower alpha or beta", err)
+		}
 		return t, err
 	}
 	if p.t < p.plan.Steps {
