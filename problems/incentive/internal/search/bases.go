@@ -35,7 +35,8 @@ func (s *Search) offerBases(x []float64, value float64, isOptimum bool) {
 	}
 	s.offerBase(x, value)
 	for _, k := range main {
-		if isOptimum && len(main) > 1 {
+		const mostRemoved = 0.8 // of the total; what is left beyond that is as good as zero
+		if isOptimum && x[k] < mostRemoved*floats.Sum(x) {
 			rest := slices.Clone(x)
 			rest[k] = 0
 			s.offerBase(rest, value+removalPenalty*s.span())

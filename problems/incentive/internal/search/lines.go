@@ -42,9 +42,9 @@ func (s *Search) firstLines() []line {
 // each at a size that neither would have alone.
 func (s *Search) laterLines() []line {
 	const (
-		shortlisted = 6 // payments
-		moreBases   = 8
-		wholeScans  = 3 // later ones seldom find a new payment, and try a random half
+		shortlisted = 8 // payments
+		moreBases   = 6
+		wholeScans  = 3 // later ones seldom find a new payment, and try half of them
 	)
 	scans, affordable := len(s.Steps)-1, s.affordableLines(scanAllowance)
 	b := s.nextBase(func(b *base) bool { return b.fullyScanned })
@@ -53,11 +53,9 @@ func (s *Search) laterLines() []line {
 	} else if b == nil {
 		b = &base{point: point{x: s.randomPoint(s.zero.x)}}
 	}
-	payments, shortlist := slices.Clone(s.payments), s.shortlist(shortlisted)
+	payments, shortlist := s.payments, s.shortlist(shortlisted)
 	if scans >= wholeScans || len(payments) > affordable {
-		payments = payments[:min(len(payments), affordable)]
-		s.rng.Shuffle(len(payments), func(i, j int) { payments[i], payments[j] = payments[j], payments[i] })
-		payments = slices.Compact(slices.Sorted(slices.Values(append(payments[:len(payments)/2], shortlist...))))
+		payments = s.somePayments(min(len(payments), affordable)/2, shortlist)
 	}
 	b.fullyScanned = true
 	lines := linesFrom(b, payments)
@@ -67,6 +65,24 @@ func (s *Search) laterLines() []line {
 		}
 	}
 	return lines
+}
+
+// somePayments returns about n payments: the given ones, then those that are best alone up to two thirds
+// of n, and then any.
+func (s *Search) somePayments(n int, payments []int) []int {
+	payments = slices.Clone(payments)
+	add := func(k, most int) {
+		if len(payments) < most && !slices.Contains(payments, k) {
+			payments = append(payments, k)
+		}
+	}
+	for _, c := range s.singles {
+		add(c.payment, 2*n/3)
+	}
+	for _, i := range s.rng.Perm(len(s.payments)) {
+		add(s.payments[i], n)
+	}
+	return payments
 }
 
 func linesFrom(b *base, payments []int) (lines []line) {

@@ -19,8 +19,7 @@ type candidate struct {
 	other []float64 // the point, if it is on no line but only compared with the base
 
 	value float64 // on the latest sample
-	// harmful says that the candidate adds a payment to its base, and is plainly worse for it.
-	// Descent would most likely take that payment away again.
+	// harmful says that the candidate is plainly worse than its base, to which descent would most likely return.
 	harmful bool
 }
 
@@ -31,6 +30,13 @@ func (c *candidate) point() []float64 {
 	x := slices.Clone(c.base.x)
 	x[c.payment] = c.size
 	return x
+}
+
+// resizes reports whether the candidate gives one of its base's payments quite another size, which may lie
+// in a basin of its own.
+func (c *candidate) resizes() bool {
+	const leastChange = 0.06
+	return c.other == nil && c.base.x[c.payment] > 0 && math.Abs(c.size/c.base.x[c.payment]-1) > leastChange
 }
 
 // race ranks candidates, which have been scored on a first sample, and returns the best, best first.
@@ -63,7 +69,7 @@ func (s *Search) rank(field []*candidate, bases []*base, sample Sample) []*candi
 	s.each(len(bases), func(e Evaluator, k int) { bases[k].value = valueOrInf(e, bases[k].x, sample) })
 	noise := deviation * s.span() / math.Sqrt(float64(sample.Size))
 	for _, c := range field {
-		c.harmful = (c.other != nil || c.base.x[c.payment] == 0) && c.value > c.base.value+noise
+		c.harmful = !c.resizes() && c.value > c.base.value+noise
 	}
 	// Harm counts twice, or the field would fill with the best base and a payment that does nothing for it.
 	handicap := func(c *candidate) float64 {
