@@ -2,25 +2,28 @@ package graph
 
 import (
 	"fmt"
-	"path"
 	"runtime"
-	"strings"
 	"sync/atomic"
 )
 
 // origin records when and where an expression was built.
 type origin struct {
 	id      uint64 // rises with time
+	written uint64 // the id of the expression that this one copies, or else its own
 	callers []uintptr
 	site    string // stands in for callers
+	place   *Place // likewise
 	forward *Expr  // whose derivative this is part of
 }
+
+// maxCallers is the number of frames kept: those of graph and ops, and a few of their user's.
+const maxCallers = 16
 
 var lastID atomic.Uint64
 
 func here() origin {
-	callers := make([]uintptr, 16)
-	return origin{id: lastID.Add(1), callers: callers[:runtime.Callers(3, callers)]}
+	callers, id := make([]uintptr, maxCallers), lastID.Add(1)
+	return origin{id: id, written: id, callers: callers[:runtime.Callers(3, callers)]}
 }
 
 // where returns the file and line of the nearest caller outside graph and ops. A line of one of
@@ -31,20 +34,14 @@ func (e *Expr) where() string {
 		return fmt.Sprintf("%s, in the derivative of %s", e.source().where(), e.source().label())
 	case e.site != "":
 		return e.site
+	case e.place.inFile():
+		return fmt.Sprintf("%s:%d", e.place.File, e.place.Line)
 	}
-	const module = "github.com/gradus-go/gradus/"
-	frames := runtime.CallersFrames(e.callers)
-	for {
-		f, more := frames.Next()
-		inside := strings.HasPrefix(f.Function, module+"graph.") || strings.HasPrefix(f.Function, module+"ops")
-		test := strings.HasSuffix(f.File, "_test.go")
-		if rest, ok := strings.CutPrefix(f.Function, module+"problems/"); ok && !test {
-			return "the " + rest[:strings.IndexAny(rest, "./")] + " model"
-		}
-		if !inside || test || !more {
-			return fmt.Sprintf("%s:%d", path.Base(f.File), f.Line)
-		}
+	stack := resolve(e.callers)
+	if stack.problem != "" {
+		return "the " + stack.problem + " model"
 	}
+	return fmt.Sprintf("%s:%d", stack.place.File, stack.place.Line)
 }
 
 // source returns the expression that a user wrote, of which e may be a derivative of any order.
@@ -59,7 +56,7 @@ func (e *Expr) source() *Expr {
 // of Go. It serves front ends that build graphs from their own source files. The innermost At wins.
 func At(site string, build func() []*Expr) []*Expr {
 	return marked(build, func(e *Expr) {
-		if e.site == "" {
+		if e.site == "" && !e.place.inFile() {
 			e.site = site
 		}
 	})

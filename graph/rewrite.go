@@ -6,5 +6,9 @@ func InPlaceOf(e *Expr, build func() []*Expr) []*Expr {
 	if bad := failed(e); bad != nil {
 		return build()
 	}
-	return marked(build, func(made *Expr) { made.callers, made.site, made.forward = e.callers, e.site, e.forward })
+	return marked(build, func(made *Expr) {
+		id := made.id
+		made.origin = e.origin
+		made.id = id
+	})
 }

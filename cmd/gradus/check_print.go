@@ -32,6 +32,7 @@ func (c *checks) result() *result {
 			{"equation", row.Equation}, {"routes", append([]string{}, r.Routes...)}, {"odd", append([]string{}, r.Odd...)},
 			{"error", r.Worst}, {"note", r.Note},
 		}
+		rows[i] = append(rows[i], explanationFields(r.Explanation)...)
 		if len(r.Taylor.Steps) > 0 {
 			rows[i] = append(rows[i], field{"taylor_order", r.Taylor.Order})
 		}
@@ -44,6 +45,25 @@ func (c *checks) result() *result {
 		fields = append(fields, field{"skipped", record(each(c.Skipped, func(s gradcheck.Skip) field { return field{s.Name, s.Reason} }))})
 	}
 	return &result{fields: fields, text: c.print, figures: c.figures}
+}
+
+// explanationFields gives the place of the likeliest faulty step, then all the candidates and the missing part.
+func explanationFields(e *gradcheck.Explanation) (fields record) {
+	if e == nil {
+		return nil
+	}
+	if line := e.Candidates[0][0].Line; line > 0 {
+		fields = record{{"line", line}}
+	}
+	return append(fields, field{"candidates", each(e.Candidates, func(candidate []gradcheck.Mistake) []record {
+		return each(candidate, func(m gradcheck.Mistake) record {
+			place := field{"line", m.Line}
+			if m.Line == 0 {
+				place = field{"equation", m.Equation}
+			}
+			return record{{"kind", m.Kind}, place, {"text", m.Text}}
+		})
+	})}, field{"factor", e.Factor}, field{"missing", e.Missing}, field{"matched_points", e.Points})
 }
 
 func (c *checks) print(w io.Writer) {

@@ -36,9 +36,39 @@ func (c *checks) figures(page *report.Page) error {
 			slopeGuide(taylor.Series[0], 1, "order 1"), slopeGuide(taylor.Series[0], 2, "order 2"))
 		page.Add("taylor", "What the gradient fails to predict along a random direction v. It shrinks as t² if the gradient is right, and as t if not.", taylor)
 	}
+	c.drawExplanations(page)
 	c.drawStages(page)
 	c.drawEntries(page)
 	return nil
+}
+
+// drawExplanations lists the faulty steps that reproduce each failed claim, and sets the part that the
+// likeliest leaves out beside the claim's error.
+func (c *checks) drawExplanations(page *report.Page) {
+	var panels []report.Panel
+	for _, row := range c.Stages {
+		e := row.Report.Explanation
+		if e == nil {
+			continue
+		}
+		steps := report.Table{Title: row.Name + ": the faulty step, and any others that give the same claim", Head: []string{"kind", "mistake"}}
+		for _, candidate := range e.Candidates {
+			kinds := each(candidate, func(m gradcheck.Mistake) string { return string(m.Kind) })
+			steps.Rows = append(steps.Rows, []string{strings.Join(kinds, ", "), gradcheck.Describe(candidate)})
+		}
+		page.Tables = append(page.Tables, steps)
+		missing, lacking := report.Series{Name: "missing part", Mark: report.Joined}, report.Series{Name: "what the claim lacks", Mark: report.Points}
+		for _, entry := range row.Report.Entries {
+			missing.X, missing.Y = append(missing.X, float64(entry.Index)), append(missing.Y, e.Missing[entry.Index])
+			lacking.X, lacking.Y = missing.X, append(lacking.Y, entry.Reference-entry.Claimed/e.Factor)
+		}
+		if len(missing.X) > 0 {
+			panels = append(panels, chart(row.Name+": the missing part", "entry", "gradient", missing, lacking))
+		}
+	}
+	if len(panels) > 0 {
+		page.Add("missing", "The part of the gradient that the faulty step leaves out, and what the claim lacks once any constant factor is undone.", panels...)
+	}
 }
 
 // slopeGuide returns the line of the given order that starts a little above s.

@@ -36,6 +36,16 @@ const (
 	Unexplained Kind = "unexplained"
 )
 
+// The kinds of mistake at one step of a derivation. Finding them takes the objective's graph; see package
+// ops/diagnose. It also gives [Transposed], for a matrix in a backward product or an adjoint solve.
+const (
+	HeldConstant Kind = "held-constant" // a value, or one use of it, is treated as a constant
+	NotImplicit  Kind = "not-implicit"  // a fixed point or an inner solve is differentiated as one step
+	Horizon      Kind = "horizon"       // a recursion is one step off, or lacks its first or last step
+	Overwritten  Kind = "overwritten"   // contributions that meet at one entry are not added up
+	LocalRule    Kind = "local-rule"    // an op's own derivative is left out, negated, scaled or reduced to its diagonal
+)
+
 // evidence is what a diagnosis is drawn from.
 type evidence struct {
 	entries []Entry   // those with a usable reference

@@ -53,6 +53,9 @@ type Report struct {
 	Diagnosis Diagnosis // set on failure, and on a pass that allowed for rounding
 	Err       error     // what kept the check from running or finishing
 
+	// Explanation, unless nil, holds the faulty steps of a derivation that reproduce a failed claim.
+	Explanation *Explanation
+
 	// Worst is the largest error relative to its entry, among those that exceed the reference's
 	// own error, or else relative to the largest entry. Between routes it is always the latter.
 	Worst float64
@@ -122,6 +125,7 @@ func (r *Report) String() string {
 		b.WriteString("\n" + r.Note)
 	}
 	r.writeEntries(&b)
+	r.Explanation.write(&b, r.layout)
 	return b.String()
 }
 

@@ -134,3 +134,18 @@ func noteRounding(entries []Entry, claimed []float64) Diagnosis {
 	}
 	return Diagnosis{}
 }
+
+// ApparentRounding returns, for a claim whose entries all have few digits, the most that rounding may
+// have changed each. It returns nil for a claim that shows no sign of rounding.
+func ApparentRounding(claimed []float64) []float64 {
+	significant, decimals := digits(claimed)
+	if significant < minPrinted || significant > maxPrinted {
+		return nil
+	}
+	rounding := make([]float64, len(claimed))
+	for i, v := range claimed { // to so many decimals or so many significant digits, whichever loses more
+		decade := math.Pow(10, math.Floor(math.Log10(math.Abs(v))))
+		rounding[i] = max(math.Pow10(-decimals)/2, 5*math.Pow10(-significant)*decade)
+	}
+	return rounding
+}

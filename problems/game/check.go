@@ -213,6 +213,7 @@ func (c *checker) claim() error {
 		settings.Tolerance = c.request.Tolerance
 		r := gradcheck.CheckVector(f, c.request.Claimed, trusted, c.x, &settings)
 		r.AllowRounding(c.request.Rounding)
+		c.explain(r, &settings)
 		c.Add("claimed", "11", r)
 	}
 	return err

@@ -17,6 +17,11 @@ import (
 // expected returns the graph of each agent's payoff under its belief, when it plays own and sees its
 // neighbours at seen.
 func (g *Game) expected(own, seen *graph.Expr) *graph.Expr {
+	return g.expectedPayoffs(own, seen, false)
+}
+
+// expectedPayoffs is expected, less the penalties if penalised.
+func (g *Game) expectedPayoffs(own, seen *graph.Expr, penalised bool) *graph.Expr {
 	rules, err := g.expectation()
 	if err != nil {
 		return graph.Errorf("%w", err)
@@ -25,7 +30,7 @@ func (g *Game) expected(own, seen *graph.Expr) *graph.Expr {
 	v.own, v.neighbours = own, ops.Gather(seen, 0, g.Stage.Network.Neighbours())
 	if len(g.Beliefs) == 0 {
 		v.theta = ops.Broadcast(graph.Const(g.Theta, 1, k), count, k)
-		return v.payoffs(false)
+		return v.payoffs(penalised)
 	}
 	theta, weights := make([]float64, nodes*count*k), make([]float64, nodes*count)
 	for s := range nodes {
@@ -33,7 +38,7 @@ func (g *Game) expected(own, seen *graph.Expr) *graph.Expr {
 	}
 	byNode := ops.Vmap(func(node []*graph.Expr) []*graph.Expr {
 		v.theta = node[0]
-		return []*graph.Expr{v.payoffs(false)}
+		return []*graph.Expr{v.payoffs(penalised)}
 	}, graph.Const(theta, nodes, count, k))[0]
 	return ops.Sum(ops.Mul(graph.Const(weights, nodes, count), byNode), 0)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/gradus-go/gradus/ops"
 	"github.com/gradus-go/gradus/problems/game/internal/chunk"
 	"github.com/gradus-go/gradus/problems/game/model"
+	"github.com/gradus-go/gradus/problems/internal/graphfunc"
 )
 
 // views is model.Views as the variables of a graph. Neighbours' actions are a variable of
@@ -48,19 +49,22 @@ func (g *Game) homes() *graph.Expr {
 func (v views) payoffs(penalised bool) *graph.Expr {
 	count, arcs := v.Stage.Network.Agents(), len(v.owners)
 	agents := Agents{X: v.own, Home: v.homes(), Theta: v.theta}
+	atArcs := graphfunc.Named("8", "the agent's action in each of its pairs", func() *graph.Expr { return ops.Gather(v.own, 0, v.owners) })
 	pairs := Pairs{
-		X: ops.Gather(v.own, 0, v.owners), Y: v.neighbours, Theta: ops.Gather(v.theta, 0, v.owners),
+		X: atArcs, Y: v.neighbours, Theta: ops.Gather(v.theta, 0, v.owners),
 		From: v.owners, To: v.Stage.Network.Neighbours(), Radius: v.Stage.Radius,
 	}
 	byOwner := func(byArc *graph.Expr) *graph.Expr { return ops.ScatterAdd(byArc, 0, v.owners, count) }
-	f := term("own", v.Payoff.Own(agents), count)
+	f := term("own", graphfunc.Named("8", "the agent's own term", func() *graph.Expr { return v.Payoff.Own(agents) }), count)
+	pair := graphfunc.Named("8", "the pairwise term", func() *graph.Expr { return v.Payoff.Pair(pairs) })
 	if pooled, ok := v.Payoff.(PooledPayoff); ok {
-		f = ops.Add(f, term("pooled", pooled.Pool(agents, byOwner(pooled.Pair(pairs))), count))
-	} else if pair := v.Payoff.Pair(pairs); pair != nil {
+		sum := byOwner(pair)
+		f = ops.Add(f, term("pooled", graphfunc.Named("8", "the pooled term", func() *graph.Expr { return pooled.Pool(agents, sum) }), count))
+	} else if pair != nil {
 		f = ops.Add(f, byOwner(term("pairwise", pair, arcs)))
 	}
 	if penalised {
-		f = ops.Sub(f, byOwner(penalty(v.Penalty, pairs)))
+		f = ops.Sub(f, byOwner(graphfunc.Named("11", "the penalty", func() *graph.Expr { return penalty(v.Penalty, pairs) })))
 	}
 	return f
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/ops"
+	"github.com/gradus-go/gradus/problems/internal/graphfunc"
 	"github.com/gradus-go/gradus/problems/mdp"
 )
 
@@ -31,10 +32,15 @@ type response struct {
 }
 
 func (m *model) respond(route Route) (*response, error) {
-	r := &response{model: m, recursions: fused{m}, x: graph.Var("payments", len(m.paid))}
+	x := graph.Var("payments", len(m.paid))
 	if route == Primitive {
-		r.recursions = primitive{m}
+		return m.respondBy(primitive{m}, x)
 	}
+	return m.respondBy(fused{m}, x)
+}
+
+func (m *model) respondBy(by recursions, x *graph.Expr) (*response, error) {
+	r := &response{model: m, recursions: by, x: x}
 	respond := r.respondForever
 	if m.Horizon > 0 {
 		respond = r.respondOverHorizon
@@ -70,13 +76,26 @@ type answer struct {
 func (r *response) respondForever(i int, transitions, mixing *ops.Sparse, paid *graph.Expr) answer {
 	f := r.Followers[i]
 	q := r.actionValues(transitions, ops.Add(graph.FromMatrix(f.Rewards), paid), f) // eqs. 1 and 4
-	policy := ops.Softmax(ops.Div(q, graph.Scalar(f.PolicyTemperature)), 1)         // eq. 5
+	policy := policyOf(q, f)
 
 	// What the type will collect from each state solves v = Σₐ π·(x + γPv).
-	collected := ops.FixedPoint(func(v *graph.Expr) *graph.Expr {
-		return ops.Sum(ops.Mul(policy, ops.Add(paid, lookAhead(transitions, v, f.Discount))), 1)
-	}, graph.Zeros(r.states), nil)
+	collected := graphfunc.Named("8", "the expected payments", func() *graph.Expr {
+		return ops.FixedPoint(func(v *graph.Expr) *graph.Expr { return collect(policy, paid, transitions, v, f) }, graph.Zeros(r.states), nil)
+	})
 	return answer{q, policy, ops.SparseMul(mixing, ops.Reshape(policy, -1)), collected}
+}
+
+// policyOf returns the softmax of action values over their last axis (eq. 5).
+func policyOf(q *graph.Expr, f mdp.Follower) *graph.Expr {
+	logits := graphfunc.Named("5", "Q*/τ", func() *graph.Expr { return ops.Div(q, graph.Scalar(f.PolicyTemperature)) })
+	return graphfunc.Named("5", "the policy's softmax", func() *graph.Expr { return ops.Softmax(logits, -1) })
+}
+
+// collect returns Σₐ π·(x + γPv): what a type expects to be paid from each state, if it expects v from the next.
+func collect(policy, paid *graph.Expr, transitions *ops.Sparse, v *graph.Expr, f mdp.Follower) *graph.Expr {
+	return graphfunc.Named("8", "one step of the expected payments", func() *graph.Expr {
+		return ops.Sum(ops.Mul(policy, ops.Add(paid, lookAhead(transitions, v, f.Discount))), 1)
+	})
 }
 
 // spread lays the payments x out with shape (states, actions).

@@ -69,15 +69,14 @@ func (m *model) checkPlans(work string, tables float64) error {
 func (r *response) respondOverHorizon(i int, transitions, mixing *ops.Sparse, paid *graph.Expr) answer {
 	f, steps := r.Followers[i], r.chainSteps()
 	q := r.backwardInduction(i, transitions, ops.Add(graph.FromMatrix(f.Rewards), paid))
-	softmax := func(q *graph.Expr) *graph.Expr { return ops.Softmax(ops.Div(q, graph.Scalar(f.PolicyTemperature)), 2) }
 
 	// The chains have a softmax of their own, so that as a rule no policy past the observations is computed.
-	policy, observed := softmax(q), ops.Reshape(softmax(ops.Slice(q, 0, 0, steps)), steps, -1)
+	policy, observed := policyOf(q, f), ops.Reshape(policyOf(ops.Slice(q, 0, 0, steps), f), steps, -1)
 	chains := ops.Transpose(ops.SparseMul(mixing, ops.Transpose(observed)))
 
 	// What the type will collect from each state is vₜ = Σₐ πₜ·(x + γPvₜ₊₁).
 	collected, _ := ops.Scan(func(v, policy *graph.Expr) (earlier, _ *graph.Expr) {
-		return ops.Sum(ops.Mul(policy, ops.Add(paid, lookAhead(transitions, v, f.Discount))), 1), nil
+		return collect(policy, paid, transitions, v, f), nil
 	}, graph.Zeros(r.states), reversed(policy))
 	return answer{q, policy, ops.Reshape(chains, -1), collected}
 }

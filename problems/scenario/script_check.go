@@ -12,6 +12,7 @@ import (
 	"github.com/gradus-go/gradus/graph"
 	"github.com/gradus-go/gradus/graph/gradcheck"
 	"github.com/gradus-go/gradus/internal/table"
+	"github.com/gradus-go/gradus/ops/diagnose"
 	"github.com/gradus-go/gradus/problems/internal/graphfunc"
 	"github.com/gradus-go/gradus/problems/route"
 )
@@ -89,6 +90,7 @@ func (c *scriptCheck) gradients(ctx context.Context) error {
 		}
 		c.Add("gradient", "", derived)
 		corroborate(derived)
+		c.explainDerivation(derived)
 		if derived.Verdict != gradcheck.Fail {
 			c.noteNearby(ctx)
 		}
@@ -98,6 +100,7 @@ func (c *scriptCheck) gradients(ctx context.Context) error {
 		c.Add("claimed", "", claimed)
 		corroborate(claimed) // before rounding is allowed for, since a rounded claim confirms too little
 		claimed.AllowRounding(c.request.Rounding)
+		c.explain(claimed, diagnose.Claim{Values: c.request.Claimed, Rounding: c.request.Rounding, Func: c.request.Claim})
 	}
 	return nil
 }
@@ -215,6 +218,7 @@ func (c *scriptCheck) noteNearby(ctx context.Context) {
 	}
 	nearby.saturated = c.saturated
 	if report, err := nearby.derivation(); err == nil && report.Verdict == gradcheck.Fail {
+		nearby.explainDerivation(report)
 		c.Notes = append(c.Notes, fmt.Sprintf("Warning: gradient(x) is not refuted at this point, but is wrong nearby, at %s: %s", table.Brief(nearby.x), report.Summary()))
 	}
 }

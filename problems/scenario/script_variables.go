@@ -73,7 +73,10 @@ func (r scriptReader) namedBound(name string) ([]float64, error) {
 func (r scriptReader) x() script.Arg {
 	x := script.Arg{Name: "x", Value: r.X}
 	for _, v := range r.Variables {
-		x.Parts = append(x.Parts, script.Part{Name: v.Name, Value: ops.Reshape(ops.Slice(r.X, 0, v.Offset, v.end()), v.Shape...)})
+		part := graph.Within(&graph.Place{Name: "`" + v.Name + "`"}, func() []*graph.Expr {
+			return []*graph.Expr{ops.Reshape(ops.Slice(r.X, 0, v.Offset, v.end()), v.Shape...)}
+		})
+		x.Parts = append(x.Parts, script.Part{Name: v.Name, Value: part[0]})
 	}
 	return x
 }

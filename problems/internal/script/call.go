@@ -108,7 +108,7 @@ func (s *Script) invokeFunction(name string, f function, args starlark.Tuple, kw
 		return nil, fmt.Errorf("%w; it takes (%s)", err, strings.Join(c.params, ", "))
 	}
 	c.check(s.spend(stepsPerCall))
-	graph.At(s.site(), func() []*graph.Expr {
+	graph.Within(s.place(), func() []*graph.Expr {
 		result = f.body(c)
 		return c.made
 	})

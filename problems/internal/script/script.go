@@ -53,6 +53,7 @@ type Script struct {
 	numbers float64 // elements of fixed arrays made or read
 	fault   error   // raised where Starlark takes no error
 	random  *rand.Rand
+	places  places
 	tracing int // how many functions are under way whose one trace stands for many calls
 	// tracingPlayers counts those of them that are a cost(i, z). Their symbolic i stands for a known
 	// number, so a subscript such as z[i - 1] may count from the end.
@@ -66,7 +67,7 @@ func Run(source Source) (*Script, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.lines = map[string]int32{}
+	s.lines, s.places = map[string]int32{}, newPlaces(source.File, file)
 	for _, name := range boundNames(file.Stmts) {
 		s.lines[name.Name] = name.NamePos.Line
 	}

@@ -68,7 +68,7 @@ func (t *tensor) plain() starlark.Value {
 
 // build calls f so that what it makes names the script's current line, and wraps the result.
 func (s *Script) build(k kind, f func() *graph.Expr) (starlark.Value, error) {
-	return s.wrapAs(graph.At(s.site(), func() []*graph.Expr { return []*graph.Expr{f()} })[0], k)
+	return s.wrapAs(graph.Within(s.place(), func() []*graph.Expr { return []*graph.Expr{f()} })[0], k)
 }
 
 // wrap is [Script.wrapAs] for floats.

@@ -36,6 +36,7 @@ type checker struct {
 
 	count      int         // of possible sequences, or 0 if they are too many to sum over
 	directions [][]float64 // the basis; nil means the payments' own axes
+	draws      [][]float64 // the estimates that a claim was judged against, if any; the last may be nil
 
 	tolerance, floor float64 // the relative and the absolute error allowed between routes
 }

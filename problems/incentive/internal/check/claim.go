@@ -56,7 +56,11 @@ func (c *checker) claim(claimed, rounding []float64) (*gradcheck.Report, error) 
 	_, s.Absolute = c.rounding(0)
 	s.Tolerance = cmp.Or(c.request.Tolerance, claimTolerance)
 	if c.count == 0 {
-		return c.sampledClaim(claimed, rounding, s)
+		r, err := c.sampledClaim(claimed, rounding, s)
+		if err != nil {
+			return nil, err
+		}
+		return c.explainSampled(r, s)
 	}
 	f, exact, weights, err := c.exact()
 	if err != nil {
@@ -69,11 +73,21 @@ func (c *checker) claim(claimed, rounding []float64) (*gradcheck.Report, error) 
 	r.Routes = []string{"claimed", string(route.Autodiff), string(route.Finite)}
 	r.AddNote("judged against the exact gradient, over %d sequences", c.count)
 	if c.Samples == 0 || r.Verdict != gradcheck.Fail {
-		return r, nil
+		return r, c.explainExact(r, s)
 	}
 	sampled, err := c.sampledClaim(claimed, rounding, s)
-	if err != nil || sampled.Verdict == gradcheck.Fail {
+	if err != nil || sampled.Verdict == gradcheck.Pass {
+		return sampled, err
+	}
+	// A claim that is the exact gradient with a mistake is no estimate, even if the mistake is within sampling error.
+	if err := c.explainExact(r, s); err != nil || r.Explanation != nil {
 		return r, err
+	}
+	if sampled, err = c.explainSampled(sampled, s); err != nil || sampled.Explanation != nil {
+		return sampled, err
+	}
+	if sampled.Verdict == gradcheck.Fail {
+		return r, nil
 	}
 	if sampled.Verdict == gradcheck.Inconclusive {
 		sampled.AddNote("it is not the exact gradient, and fails with samples set to 0: %s", r.Summary())
@@ -89,6 +103,7 @@ func (c *checker) sampledClaim(claimed, rounding []float64, s *gradcheck.Setting
 		return nil, err
 	}
 	draws := make([][]float64, spreadDraws)
+	c.draws = draws
 	for k := range draws {
 		draws[k] = make([]float64, len(c.x))
 		if err := estimate(draws[k], c.seed+uint64(k)); err != nil {

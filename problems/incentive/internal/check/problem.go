@@ -2,6 +2,7 @@ package check
 
 import (
 	"github.com/gradus-go/gradus/graph"
+	"github.com/gradus-go/gradus/ops/diagnose"
 	"github.com/gradus-go/gradus/problems/incentive/analytic"
 	"github.com/gradus-go/gradus/problems/incentive/internal/stock"
 	"github.com/gradus-go/gradus/problems/mdp"
@@ -34,6 +35,10 @@ type Problem interface {
 	// Stock and LossAt are the route Gorgonia.
 	Stock() (*stock.Model, error)
 	LossAt(point *stock.Point, key []float64) stock.Quantity
+
+	// Derivation returns J as the paper derives it, with the mistakes that its graph does not show. It is the exact
+	// sum if key is nil, and otherwise the estimate from the sequences that the key draws at x.
+	Derivation(x, key []float64) (diagnose.Problem, error)
 
 	// PosteriorByType returns the leader's mean posterior for each true type.
 	PosteriorByType(x []float64, seed uint64) ([][]float64, error)
