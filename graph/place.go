@@ -18,6 +18,7 @@ type Place struct {
 	Text     string   // the operation as it is written, such as "`gamma * v`"
 	Name     string   // the name that its result is given, such as "`total`"
 	Operands []string // the two sides of a binary operator, as they are written
+	Returned bool     // its result is that of the function that it lies in
 
 	Caller *Place // the call of the function that it lies in
 }

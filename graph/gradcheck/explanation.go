@@ -48,9 +48,9 @@ func (s *Settings) DescribeFactor(factor, relativeError float64, n int) (text st
 	return describeFactor(p, namedFactors(s.withDefaults(claimTolerance).Constants, n))
 }
 
-// write gives the largest entries of the missing part, and the other candidates.
-func (e *Explanation) write(b *strings.Builder, l layout) {
-	if e == nil {
+// write gives the largest entries of the missing part, and the candidates that the diagnosis has not named.
+func (e *Explanation) write(b *strings.Builder, l layout, diagnosis string) {
+	if e == nil || len(e.Candidates) == 0 {
 		return
 	}
 	const shown = 5
@@ -69,6 +69,9 @@ func (e *Explanation) write(b *strings.Builder, l layout) {
 	_ = w.Flush() // a strings.Builder takes every write
 	if len(largest) > shown {
 		fmt.Fprintf(b, "\nand %d more", len(largest)-shown)
+	}
+	if first := Describe(e.Candidates[0]); !strings.Contains(diagnosis, first) {
+		b.WriteString("\n\nThe faulty step: " + first)
 	}
 	if len(e.Candidates) > 1 {
 		b.WriteString("\n\nThese give the same claim, so the evidence cannot rule them out:")

@@ -125,7 +125,7 @@ func (r *Report) String() string {
 		b.WriteString("\n" + r.Note)
 	}
 	r.writeEntries(&b)
-	r.Explanation.write(&b, r.layout)
+	r.Explanation.write(&b, r.layout, r.Diagnosis.Text)
 	return b.String()
 }
 

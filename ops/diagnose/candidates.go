@@ -116,6 +116,9 @@ func (l *lister) holdUses(o *operation) {
 		if len(edges) == 0 || len(edges) == len(o.edgesOf(-1)) && len(edges[0].value().users) == 1 {
 			continue // that is holding the value
 		}
+		if edges[0].user.op == "Concat" && l.loopOf(edges[0].value().beforeReshapes()) != nil {
+			continue // that is leaving out a step
+		}
 		used := nameOfUse(edges[len(edges)-1])
 		l.hold(about, fmt.Sprintf("treats %s as a constant in %s", used, about.name), edges).path = used + " in " + about.name
 	}

@@ -33,16 +33,21 @@ func (n *node) isResult() bool {
 	})
 }
 
-// seenFrom returns the place of n as a user of it sees that: the call, if n is computed in a function that has returned.
+// seenFrom returns the place of n as a user of it sees that: the call, if n is what a function has returned.
 func (n *node) seenFrom(user *node) *graph.Place {
-	for p := n.Place; p != nil; p = p.Caller {
+	isWithin := func(call *graph.Place) bool {
 		for q := user.Place; q != nil; q = q.Caller {
-			if samePlace(p.Caller, q.Caller) {
-				return p
+			if samePlace(q.Caller, call) {
+				return true
 			}
 		}
+		return false
 	}
-	return n.Place
+	p := n.Place
+	for p.Returned && p.Caller != nil && !isWithin(p.Caller) {
+		p = p.Caller
+	}
+	return p
 }
 
 // nextOperation returns a user of n that belongs to another operation, or n if there is none.
@@ -71,7 +76,7 @@ func (o *operation) subject(place *graph.Place, name string) subject {
 func (o *operation) asStep() subject {
 	n := o.instances[len(o.instances)-1]
 	about := o.subject(n.Place, cmp.Or(n.Place.Text, n.op))
-	if n.Place.Text != "" && !n.isResult() && n.form().Kind != 0 {
+	if stacks := n.op == "Concat"; n.Place.Text != "" && !n.isResult() && n.form().Kind != 0 && !stacks {
 		about.name, about.merit = fmt.Sprintf("the %s inside %s", n.op, about.name), -2
 	}
 	return about
@@ -91,6 +96,9 @@ func (o *operation) asValue() subject {
 	}
 	about := o.subject(place, cmp.Or(place.Name, place.Text, "the result of "+n.op))
 	about.merit = btoi(place.Name != "")
+	if whole := n.beforeReshapes(); whole.body != nil || whole.op == "Gather" && whole.args[0].body != nil {
+		about.merit += 2 // to hold a loop's result says more than to hold something inside it
+	}
 	return about
 }
 

@@ -77,18 +77,21 @@ func (s *search) writeTo(r *gradcheck.Report) {
 	}
 	kind := e.Candidates[0][0].Kind
 	if s.keepsSimpleKind(first, r.Entries) {
-		kind, text = s.simple.Kind, s.simple.Text+"; "+text
+		if s.simple.Kind == gradcheck.WrongTerm && len(s.Terms) > 0 {
+			return // the term's own name says where
+		}
+		kind, text = s.simple.Kind, s.simple.Text
 	} else if slices.Contains([]gradcheck.Kind{gradcheck.OneEntry, gradcheck.OneRow, gradcheck.OneColumn, gradcheck.OneBlock, gradcheck.WrongTerm}, s.simple.Kind) {
 		text += "; " + s.simple.Text
 	}
 	r.Explanation, r.Diagnosis = e, gradcheck.Diagnosis{Kind: kind, Text: text}
 	switch {
 	case s.claim.Sampled:
-		r.AddNote("this mistake reproduces the claim only as nearly as sampling error lets one tell")
+		r.AddNote("the faulty step reproduces the claim only as nearly as sampling error lets one tell")
 	case e.Points > 1:
-		r.AddNote("this mistake reproduces the claim at %d points", e.Points)
+		r.AddNote("the faulty step reproduces the claim at %d points", e.Points)
 	default:
-		r.AddNote("this mistake reproduces the claim at the one point where it is known")
+		r.AddNote("the faulty step reproduces the claim at the one point where it is known")
 	}
 }
 
@@ -172,6 +175,7 @@ func ratio(a, b []float64) (multiple float64, parallel bool) {
 // noteFailure says why a search that has finished names no step.
 func (s *search) noteFailure(r *gradcheck.Report) {
 	switch {
+	case len(s.matches) > 0:
 	case s.tooWeak && (!s.isMultiple() || len(s.claim.Values) == 1):
 		r.AddNote("the claim has too few entries or digits to single out a faulty step: give more digits, or the gradient as a function")
 	case s.simple.Kind == gradcheck.Unexplained || len(s.claim.Values) == 1:

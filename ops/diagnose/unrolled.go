@@ -16,10 +16,11 @@ import (
 
 // An unrolled is a recursion: operations whose instances are interleaved in time, of which some depend on earlier ones.
 type unrolled struct {
-	from, to uint64 // the orders of its first and last nodes
-	at       map[*node]instance
-	carry    *operation // the last in the body that depends on its own earlier instances
-	ends     []*node    // the node with which each step ends
+	body  []*operation
+	to    uint64 // the order of its last node
+	at    map[*node]instance
+	carry *operation // the state that each step hands on
+	ends  []*node    // the node with which each step ends
 }
 
 // An instance is a node as the k-th of its operation.
@@ -49,34 +50,45 @@ func (l *lister) findUnrolledLoops() {
 		slices.SortFunc(repeated, func(a, b *operation) int { return inOrder(a.instances[0], b.instances[0]) })
 		var loops []*unrolled
 		for _, o := range repeated {
-			first, last := o.instances[0], o.instances[len(o.instances)-1]
-			if len(loops) == 0 || first.Order > loops[len(loops)-1].to {
-				loops = append(loops, &unrolled{from: first.Order, at: map[*node]instance{}})
+			if len(loops) == 0 || o.instances[0].Order > loops[len(loops)-1].to {
+				loops = append(loops, &unrolled{at: map[*node]instance{}})
 			}
-			loops[len(loops)-1].include(o, last)
+			loops[len(loops)-1].include(o)
 		}
-		l.loops = append(l.loops, slices.DeleteFunc(loops, func(u *unrolled) bool { return u.carry == nil })...)
+		for _, u := range loops {
+			if u.findCarry(); u.carry != nil {
+				l.loops = append(l.loops, u)
+			}
+		}
 	}
 }
 
-// include adds an operation, whose last instance is given.
-func (u *unrolled) include(o *operation, last *node) {
+func (u *unrolled) include(o *operation) {
+	u.body = append(u.body, o)
 	for k, n := range o.instances {
 		u.at[n] = instance{o, k}
 	}
-	if last.Order > u.to {
+	if last := o.instances[len(o.instances)-1]; last.Order > u.to {
 		u.to, u.ends = last.Order, o.instances
 	}
-	// A running total is a recursion too, but the state that it is a total of says more.
+}
+
+// findCarry chooses the operation by which messages name the loop, among those that depend on their own earlier instances.
+func (u *unrolled) findCarry() {
 	merit := func(o *operation) int {
-		n := o.instances[len(o.instances)-1]
-		return 2*btoi(len(o.instances[len(o.instances)-2].users) > 1 || n.op != "Add") + btoi(n.Place.Name != "")
+		n := o.instances[len(o.instances)-2]
+		handedOn := u.stepOf(n) != "last" && slices.ContainsFunc(n.users, func(e edge) bool { return u.stepOf(e.user) == "last" })
+		runningTotal := n.op == "Add" && len(n.users) == 1 && n.users[0].user.Part == n.Part // the state that it sums says more
+		return 4*btoi(!runningTotal) + 2*btoi(handedOn) + btoi(n.Place.Name != "")
 	}
-	if u.carry != nil && cmp.Or(cmp.Compare(merit(o), merit(u.carry)), inOrder(last, u.carry.instances[len(u.carry.instances)-1])) < 0 {
-		return
-	}
-	if first, _ := chainEnds(o.instances); last.live && len(first) < len(o.instances) {
-		u.carry = o
+	live := slices.DeleteFunc(slices.Clone(u.body), func(o *operation) bool { return !o.instances[len(o.instances)-2].live })
+	slices.Reverse(live)
+	slices.SortStableFunc(live, func(a, b *operation) int { return cmp.Compare(merit(b), merit(a)) })
+	for _, o := range live {
+		if first, _ := chainEnds(o.instances); len(first) < len(o.instances) {
+			u.carry = o
+			return
+		}
 	}
 }
 
@@ -204,9 +216,13 @@ func (l *lister) nextState(n *node, arg int) *graph.Expr {
 // resizeUnrolledLoops adds the candidates that concern whole steps.
 func (l *lister) resizeUnrolledLoops() {
 	for _, u := range l.loops {
-		about := u.carry.asValue()
-		about.merit++
-		loop := "the loop that computes " + about.name
+		carry := u.carry.instances[0]
+		place := carry.Place
+		for place.Returned && place.Caller != nil { // from the function that does one step, to the loop
+			place = place.Caller
+		}
+		about := subject{place: place, merit: 2, order: u.to}
+		loop := "the loop that computes " + cmp.Or(place.Name, place.Text, "the result of "+carry.op)
 		for _, end := range []string{"first", "last"} {
 			l.add(gradcheck.Horizon, about, "leaves out what the "+end+" step of "+loop+" contributes", func() changes {
 				return scaled(u.inputsOf(end, true), 0)

@@ -21,6 +21,7 @@ type places struct {
 	file       string
 	operations map[spot]syntax.Expr
 	names      map[spot]syntax.Expr // what the result is assigned to
+	returned   map[spot]bool
 	made       map[calledSpot]*graph.Place
 }
 
@@ -31,11 +32,17 @@ type calledSpot struct {
 
 // newPlaces indexes the operations of an instrumented file.
 func newPlaces(name string, file *syntax.File) places {
-	p := places{name, map[spot]syntax.Expr{}, map[spot]syntax.Expr{}, map[calledSpot]*graph.Place{}}
+	p := places{name, map[spot]syntax.Expr{}, map[spot]syntax.Expr{}, map[spot]bool{}, map[calledSpot]*graph.Place{}}
 	syntax.Walk(file, func(n syntax.Node) bool {
 		switch n := n.(type) {
 		case *syntax.AssignStmt:
 			p.addAssignment(n)
+		case *syntax.ReturnStmt:
+			at, ok := operationAt(n.Result)
+			p.returned[at] = ok
+		case *syntax.LambdaExpr:
+			at, ok := operationAt(n.Body)
+			p.returned[at] = ok
 		case *syntax.CallExpr, *syntax.UnaryExpr, *syntax.DotExpr:
 			if at, _ := operationAt(n); p.operations[at] == nil { // a hook shares the spot of its parent
 				p.operations[at] = n.(syntax.Expr)
@@ -101,7 +108,7 @@ func (p places) at(at calledSpot) *graph.Place {
 	operation := p.operations[at.spot]
 	place := &graph.Place{
 		File: p.file, Line: int(at.line), Column: int(at.column),
-		Text: quote(operation), Name: quote(p.names[at.spot]), Caller: at.caller,
+		Text: quote(operation), Name: quote(p.names[at.spot]), Returned: p.returned[at.spot], Caller: at.caller,
 	}
 	if call, ok := operation.(*syntax.CallExpr); ok && operatorOf(call) != "" {
 		place.Operands = []string{quote(call.Args[0]), quote(call.Args[1])}
