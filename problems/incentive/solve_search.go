@@ -80,6 +80,9 @@ func (d *designer) finishSampled(ctx context.Context, s *search.Search, optima [
 	if best == nil {
 		return nil, err
 	}
+	if best.Status == solvers.Canceled { // Adam's first steps are noisy, and only its average is better than its start
+		best.X, best.Value = slices.Clone(optima[0].X), optima[0].Value
+	}
 	for _, o := range optima {
 		best.Optima = append(best.Optima, o.Optimum)
 	}

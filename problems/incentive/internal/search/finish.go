@@ -3,6 +3,8 @@ package search
 import (
 	"context"
 	"math"
+
+	"github.com/gradus-go/gradus/solvers"
 )
 
 // finalRounds are those of the race between the optima.
@@ -20,6 +22,9 @@ var finalRounds = []struct {
 // number of them, the lowest first. The search is then over.
 func (s *Search) Finish(ctx context.Context, most int) []*Optimum {
 	s.ctx = ctx
+	if s.unpaid < s.attained() { // the descents were too short or too noisy to gain anything
+		s.record(&Optimum{Optimum: solvers.Optimum{X: s.zero.x, Value: s.unpaid}})
+	}
 	for _, round := range finalRounds {
 		if s.optima = s.optima[:min(len(s.optima), most)]; len(s.optima) < 2 || s.Work.IsExact(round.firstSize) {
 			break

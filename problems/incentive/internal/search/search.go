@@ -60,7 +60,7 @@ func New(p Problem, settings *solvers.Settings) *Search {
 	const stream = 0x165667b19e3779f9 // so that the search's samples are not those of Seed elsewhere
 	s := &Search{
 		Problem: p, rng: rand.New(rand.NewPCG(settings.Seed, stream)),
-		maxSteps: cmp.Or(settings.MaxIterations, math.MaxInt), progress: settings.Progress,
+		maxSteps: cmp.Or(settings.MaxIterations, math.MaxInt), progress: settings.Progress, unpaid: inf,
 	}
 	s.ranking = s.fresh(rankingSample)
 	s.zero = &base{point: point{x: make([]float64, len(p.Promise))}, priority: inf}
