@@ -49,17 +49,20 @@ func (m *model) reach(x []float64, k int, attained float64) float64 {
 	return most
 }
 
-// step returns a change of payment that moves a policy a little: by a fifth of a nat, each time it is collected.
+// fewestSteps is the least that a payment is taken to be collected, in the two sizes that follow. Even a
+// follower that looks no further than a step needs ten temperatures to be certain.
+const fewestSteps = 10
+
+// step returns a change of payment that moves a policy a little: collected at every step, it is worth two temperatures.
 func (m *model) step() (step float64) {
 	for _, f := range m.Followers {
-		step += f.Prior * f.PolicyTemperature / 5
+		step += f.Prior * 2 * f.PolicyTemperature / max(fewestSteps, m.duration(f))
 	}
 	return step
 }
 
 // saturation returns a payment that outweighs the rewards of all time.
 func (m *model) saturation() (size float64) {
-	const fewestSteps = 10 // even a follower that looks no further needs ten temperatures to be certain
 	for _, f := range m.Followers {
 		spread := max(f.Temperature, f.PolicyTemperature, mat.Max(f.Rewards)-mat.Min(f.Rewards))
 		size = max(size, spread*max(fewestSteps, m.duration(f)))

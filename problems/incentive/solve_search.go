@@ -36,7 +36,7 @@ func (d *designer) search(ctx context.Context, start []float64) (*Design, error)
 	racing, cancel := d.until(ctx, racingShare)
 	defer cancel()
 	optima := s.Finish(racing, listedOptima)
-	if len(optima) == 0 {
+	if len(optima) == 0 { // no time was left for a first descent, or it failed: the last one will say why
 		optima = []*search.Optimum{{Optimum: solvers.Optimum{X: first.X, Value: first.Value, Runs: 1}}}
 	}
 
@@ -80,7 +80,8 @@ func (d *designer) finishSampled(ctx context.Context, s *search.Search, optima [
 	if best == nil {
 		return nil, err
 	}
-	if best.Status == solvers.Canceled { // Adam's first steps are noisy, and only its average is better than its start
+	// A descent on few samples, or one that was cut short, may end well above where it began.
+	if best.Status == solvers.Canceled || d.settings.Method == nil && s.IsWorse(best.X, optima[0]) {
 		best.X, best.Value = slices.Clone(optima[0].X), optima[0].Value
 	}
 	for _, o := range optima {

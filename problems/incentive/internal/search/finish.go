@@ -70,3 +70,8 @@ func (s *Search) refine(most int, e effort, ranking Sample) {
 		}
 	}
 }
+
+// IsWorse reports whether x is plainly worse than one of the optima that Finish returned.
+func (s *Search) IsWorse(x []float64, o *Optimum) bool {
+	return len(s.optima) > 0 && valueOrInf(s.evaluator(0), x, s.ranking) > o.Value+s.noise(s.ranking)
+}

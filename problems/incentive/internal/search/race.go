@@ -62,12 +62,11 @@ func (s *Search) race(field []*candidate, bases []*base, first Sample) []*candid
 // failed, and keeps the field diverse.
 func (s *Search) rank(field []*candidate, bases []*base, sample Sample) []*candidate {
 	const (
-		deviation = 0.4  // in spans: about that of one sequence's difference between two points
-		perLine   = 3    // the most that are kept of one line
-		sameness  = 1e-9 // payments that have the same effect, as in a sink, give values that agree to this
+		perLine  = 3    // the most that are kept of one line
+		sameness = 1e-9 // payments that have the same effect, as in a sink, give values that agree to this
 	)
 	s.each(len(bases), func(e Evaluator, k int) { bases[k].value = valueOrInf(e, bases[k].x, sample) })
-	noise := deviation * s.span() / math.Sqrt(float64(sample.Size))
+	noise := s.noise(sample)
 	for _, c := range field {
 		c.harmful = !c.resizes() && c.value > c.base.value+noise
 	}
@@ -85,6 +84,12 @@ func (s *Search) rank(field []*candidate, bases []*base, sample Sample) []*candi
 		kept[c.line]++
 		return kept[c.line] > perLine || math.IsInf(c.value, 1)
 	})
+}
+
+// noise returns about the standard error of the difference between two points on a sample.
+func (s *Search) noise(sample Sample) float64 {
+	const deviation = 0.4 // of one sequence's difference, in spans
+	return deviation * s.span() / math.Sqrt(float64(sample.Size))
 }
 
 // valueOrInf returns J, or +Inf where it cannot be had.
