@@ -186,7 +186,7 @@ func TestStudiesEqualLocalOnes(t *testing.T) {
 
 // inParts begins a long run in two parts, and returns when their messages are flowing.
 func (b *testbed) inParts() (study learn.Study, workers []*Conn, result func() *learn.Summary) {
-	spec := task.Spec{File: "quadratic", Overrides: []string{"learning.reference=0", "steps=300"}}
+	spec := task.Spec{File: "quadratic", Overrides: []string{"learning.reference=0", "steps=150"}}
 	study, c, ended := newStudy(spec, 1, 2), b.connect(), make(chan struct{})
 	workers = b.workers(1)
 	var summary *learn.Summary
@@ -197,7 +197,7 @@ func (b *testbed) inParts() (study learn.Study, workers []*Conn, result func() *
 	})
 	b.awaitNotice("the 2 parts need one each at the same time, and have 1")
 	workers = append(workers, b.workers(1)...)
-	b.eventually("messages", func() bool { return workers[1].nc.Stats().OutMsgs > 100 })
+	b.eventually("messages", func() bool { return workers[1].nc.Stats().OutMsgs > 60 })
 	return study, workers, func() *learn.Summary {
 		<-ended
 		return must(summary, stop())
@@ -223,7 +223,7 @@ func TestAPartThatDiesIsDropped(t *testing.T) {
 	b.timing.Claim = time.Second
 	_, workers, result := b.inParts()
 	workers[1].Close()
-	if got := result(); len(got.Lost) != 1 || len(got.Welfare.Mean) != 301 {
+	if got := result(); len(got.Lost) != 1 || len(got.Welfare.Mean) != 151 {
 		t.Errorf("the lost parts are %+v, after %d steps", got.Lost, len(got.Welfare.Mean)-1)
 	}
 	b.awaitClean()

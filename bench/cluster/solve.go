@@ -5,6 +5,7 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -81,6 +82,8 @@ type solver struct {
 	ended   func(done, total int)
 
 	rounds int
+	// crowded is the last round's refusal of its first run for memory, on which a solve may try a leaner method.
+	crowded error
 	// fault is the first that lay with the workers and not with the problem. The solve must not take
 	// it for a start at which the problem is undefined, or for a reason to try another method.
 	fault error
@@ -91,6 +94,9 @@ func (s *solver) distribute(ctx context.Context, count int, _ func(int) solvers.
 	runs, round, done := make([]solvers.Run, count), s.rounds, 0
 	if s.rounds++; s.fault != nil || ctx.Err() != nil {
 		return runs, s.fault
+	}
+	if s.crowded != nil {
+		slog.Warn(fmt.Sprintf("the solve goes on with another method, which a machine with more memory might not, since on a worker %v", s.crowded))
 	}
 	running, stop := context.WithCancel(ctx)
 	defer stop()
@@ -125,8 +131,10 @@ func (s *solver) unpack(k int, r *restarted) (solvers.Run, error) {
 		return solvers.Run{}, errEmptyReply
 	case r.Result != nil:
 		r.Result.Value, r.Result.Residual = r.Exact[0], r.Exact[1]
-	case errors.Is(r.Err.orNil(), limit.ErrMemory) && k > 0: // the first run's makes a solve try a leaner method, as it does locally
+	case errors.Is(r.Err.orNil(), limit.ErrMemory) && k > 0:
 		return solvers.Run{}, r.Err
+	case errors.Is(r.Err.orNil(), limit.ErrMemory):
+		s.crowded = r.Err
 	}
 	for _, p := range r.Iterates {
 		s.monitor.Step(p)

@@ -168,7 +168,7 @@ func pause(ctx context.Context, d time.Duration) bool {
 
 // parting returns a context for the last words to the server, which ctx's end must not cut off.
 func parting(ctx context.Context) (context.Context, context.CancelFunc) {
-	const patience = 2 * time.Second
+	const patience = 10 * time.Second // which only a slow server uses up: without one, calls fail at once
 	return context.WithTimeout(context.WithoutCancel(ctx), patience)
 }
 
