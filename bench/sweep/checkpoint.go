@@ -10,7 +10,6 @@ import (
 	"io"
 	"math"
 	"os"
-	"slices"
 	"strconv"
 	"time"
 
@@ -133,7 +132,7 @@ func (h header) check(text []byte) error {
 	}{
 		{"release of Gradus", h.Release, other.Release}, {"FILE", h.Spec.File, other.Spec.File}, {"--job", h.Job, other.Job},
 		{"--seed", h.Spec.Seed, other.Spec.Seed}, {"--runs", h.Runs, other.Runs},
-		{"--set", slices.Concat(h.Axes), slices.Concat(other.Axes)}, {"spec", h.Spec, other.Spec},
+		{"--set", append([]Axis{}, h.Axes...), append([]Axis{}, other.Axes...)}, {"spec", h.Spec, other.Spec},
 	} {
 		own, _ := json.Marshal(part.own) // both have been JSON before
 		if recorded, _ := json.Marshal(part.other); !bytes.Equal(own, recorded) {

@@ -104,7 +104,7 @@ func (s *sweeper) checkCheckpoint(cmd *cobra.Command) error {
 		return nil
 	}
 	switch overwrites := func(output string) bool {
-		return filepath.Clean(output) == filepath.Clean(s.checkpoint) || sameRegularFile(output, s.checkpoint)
+		return output != "" && (filepath.Clean(output) == filepath.Clean(s.checkpoint) || sameRegularFile(output, s.checkpoint))
 	}; {
 	case s.checkpoint == "":
 		return errors.New("--checkpoint needs the name of a file")

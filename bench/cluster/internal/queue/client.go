@@ -127,39 +127,6 @@ func (cl *client) listen(ctx context.Context) {
 	})
 }
 
-// receive acknowledges and hands on the messages of a consumer of replies, until ctx ends.
-func (c *Conn) receive(ctx context.Context, name string, take func(jetstream.Msg)) {
-	const batchSize = 1024
-	for ctx.Err() == nil {
-		consumer, err := c.js.Consumer(ctx, repliesStream, name)
-		for err == nil {
-			err = c.fetch(ctx, consumer, batchSize, func(m jetstream.Msg) {
-				take(m)
-				_ = m.Ack() // if this is lost, the message comes again and is ignored
-			})
-		}
-		pause(ctx, c.Tick/4)
-	}
-}
-
-// fetch hands on up to count messages, as they arrive within a short wait. A restarted server has
-// forgotten the request, so that wait is also how long it goes unused.
-func (c *Conn) fetch(ctx context.Context, consumer jetstream.Consumer, count int, take func(jetstream.Msg)) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*c.Tick)
-	defer cancel()
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	batch, err := consumer.Fetch(count, jetstream.FetchContext(ctx))
-	if err != nil {
-		return err
-	}
-	for m := range batch.Messages() {
-		take(m)
-	}
-	return batch.Error()
-}
-
 // serve keeps the window full until every run has ended.
 func (cl *client) serve(ctx context.Context) error {
 	ticker := time.NewTicker(cl.Tick)
@@ -254,7 +221,7 @@ func (cl *client) take(ctx context.Context, m jetstream.Msg) error {
 	if _, open := cl.open[run]; err != nil || !open {
 		return nil //nolint:nilerr // It is a repeat, or no reply at all.
 	}
-	cl.watch.replied = true
+	cl.replied = true
 	data, err := cl.dataOf(ctx, cl.id, m)
 	outcome := m.Headers().Get(outcomeHeader)
 	switch absent := errors.As(err, new(absentError)); {

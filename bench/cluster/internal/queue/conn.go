@@ -192,7 +192,7 @@ func (c *Conn) confirm(ctx context.Context, m *nats.Msg, confirmation jetstream.
 		select {
 		case <-confirmation.Ok():
 			return nil
-		case <-confirmation.Err():
+		case <-confirmation.Err(): //nolint:errcheck // Whatever it is, the remedy is to try again.
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -209,4 +209,37 @@ func (c *Conn) confirm(ctx context.Context, m *nats.Msg, confirmation jetstream.
 // clone returns a message that the library may give its own reply subject.
 func clone(m *nats.Msg) *nats.Msg {
 	return &nats.Msg{Subject: m.Subject, Header: m.Header, Data: m.Data}
+}
+
+// receive acknowledges and hands on the messages of a consumer of replies, until ctx ends.
+func (c *Conn) receive(ctx context.Context, name string, take func(jetstream.Msg)) {
+	const batchSize = 1024
+	for ctx.Err() == nil {
+		consumer, err := c.js.Consumer(ctx, repliesStream, name)
+		for err == nil {
+			err = c.fetch(ctx, consumer, batchSize, func(m jetstream.Msg) {
+				take(m)
+				_ = m.Ack() // if this is lost, the message comes again and is ignored
+			})
+		}
+		pause(ctx, c.Tick/4)
+	}
+}
+
+// fetch hands on up to count messages, as they arrive within a short wait. A restarted server has
+// forgotten the request, so that wait is also how long it goes unused.
+func (c *Conn) fetch(ctx context.Context, consumer jetstream.Consumer, count int, take func(jetstream.Msg)) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*c.Tick)
+	defer cancel()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	batch, err := consumer.Fetch(count, jetstream.FetchContext(ctx))
+	if err != nil {
+		return err
+	}
+	for m := range batch.Messages() {
+		take(m)
+	}
+	return batch.Error()
 }
