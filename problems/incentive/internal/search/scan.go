@@ -83,8 +83,9 @@ func (s *Search) scanLines(lines []line, bases []*base, sample Sample) []*candid
 
 // run returns the candidates for sizes from 0 to reach.
 func (s *scan) run(reach float64) []*candidate {
-	bottom, ok := &knot{plans: s.base.plans}, true
+	bottom := &knot{plans: s.base.plans}
 	if s.base.x[s.payment] > 0 {
+		var ok bool
 		if bottom, ok = s.knotAt(0, bottom, nil); !ok {
 			return nil
 		}
