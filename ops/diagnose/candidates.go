@@ -26,6 +26,9 @@ type candidate struct {
 	// rewrite returns the graph that is differentiated in place of the right one, and what each expression has become there.
 	rewrite func() (*graph.Expr, map[*graph.Expr]*graph.Expr)
 
+	// builds says that it needs new expressions at many nodes, and so takes several times as long as others.
+	builds bool
+
 	// Among candidates of one kind that fit equally well, the one with the most merit is named first, and then the latest.
 	merit int
 	order uint64
@@ -33,6 +36,9 @@ type candidate struct {
 	path       string // for one that holds a value constant: how a sentence names the path that is cut
 	normaliser bool   // that value is the logarithm of a sum
 }
+
+// manyInstances is the number past which building a rule for each takes longer than a backward pass.
+const manyInstances = 16
 
 // A lister gathers the candidates of a graph.
 type lister struct {
@@ -62,7 +68,7 @@ func candidatesOf(top *scope) []*candidate {
 }
 
 func (l *lister) add(kind gradcheck.Kind, about subject, text string, build func() changes) *candidate {
-	c := &candidate{kind: kind, place: about.place, text: text + about.context, order: about.order, merit: about.merit}
+	c := &candidate{kind: kind, place: about.place, text: text + about.context, order: about.order, merit: about.merit, builds: build == nil}
 	if build != nil {
 		c.changes = sync.OnceValue(build)
 	}
@@ -243,7 +249,7 @@ func (l *lister) addVariants(o *operation) {
 				}
 			}
 			return c
-		})
+		}).builds = len(o.instances) > manyInstances
 	}
 }
 

@@ -43,7 +43,7 @@ func (s *search) newPoint(x, claimed, rounding []float64) (p *point, err error) 
 		p.claimed[i] += weight * v
 		p.allowed[i] += math.Abs(weight) * allowed
 	}
-	if p.tape, err = newTape(s.ctx, s.top, split(x, s.problem.Vars)); err != nil {
+	if p.tape, err = newTape(s.ctx, s.top, split(x, s.problem.Vars), nil); err != nil {
 		return nil, err
 	}
 	began := time.Now()

@@ -76,7 +76,7 @@ func (o *operation) subject(place *graph.Place, name string) subject {
 func (o *operation) asStep() subject {
 	n := o.instances[len(o.instances)-1]
 	about := o.subject(n.Place, cmp.Or(n.Place.Text, n.op))
-	if stacks := n.op == "Concat"; n.Place.Text != "" && !n.isResult() && n.form().Kind != 0 && !stacks {
+	if stacks := n.op == "Concat"; n.Place.Text != "" && !n.isResult() && n.kind != 0 && !stacks {
 		about.name, about.merit = fmt.Sprintf("the %s inside %s", n.op, about.name), -2
 	}
 	return about
@@ -94,7 +94,7 @@ func (o *operation) asValue() subject {
 	if first := o.instances[0]; n.Place.Name != "" || !samePlace(place, first.seenFrom(first.nextOperation())) {
 		place = n.Place
 	}
-	about := o.subject(place, cmp.Or(place.Name, place.Text, "the result of "+n.op))
+	about := o.subject(place, cmp.Or(place.Name, place.Text, "the result of "+n.beforeReshapes().op))
 	about.merit = btoi(place.Name != "")
 	if whole := n.beforeReshapes(); whole.body != nil || whole.op == "Gather" && whole.args[0].body != nil {
 		about.merit += 2 // to hold a loop's result says more than to hold something inside it

@@ -91,7 +91,7 @@ func (s *search) writeTo(r *gradcheck.Report) {
 	case e.Points > 1:
 		r.AddNote("the faulty step reproduces the claim at %d points", e.Points)
 	default:
-		r.AddNote("the faulty step reproduces the claim at the one point where it is known")
+		r.AddNote("the faulty step reproduces the claim at this one point")
 	}
 }
 

@@ -32,7 +32,7 @@ func genericVariants(n *node) (all []variant) {
 		add := func(kind gradcheck.Kind, text string, cotangent cotangentRule) {
 			all = append(all, variant{Variant: mistake.Variant{Kind: kind, Text: text, VJP: replacing(n, e.arg, cotangent)}})
 		}
-		shape, form := e.value().Shape(), n.form().Kind
+		shape, form := e.value().Shape(), n.kind
 		if hasOwn := !slices.Contains(onlyMoves, n.op); hasOwn && fitted(n.Expr, shape) != nil {
 			add(gradcheck.LocalRule, "leaves out the derivative of %s"+in+", as if it were 1",
 				func(g, _ *graph.Expr, _ []*graph.Expr, _ mistake.Rule) *graph.Expr { return fitted(g, shape) })
@@ -77,7 +77,7 @@ func endOfSum(e edge, last bool) (mask *graph.Expr) {
 	for axis, length := range result {
 		fromEnd := len(result) - axis
 		var summed bool
-		switch e.user.form().Kind {
+		switch e.user.kind {
 		case fuse.Map:
 			summed = fromEnd > len(arg) || arg[len(arg)-fromEnd] == 1
 		case fuse.MatMul: // over the rows for the right factor, and the columns for the left
@@ -102,7 +102,7 @@ func endOfSum(e edge, last bool) (mask *graph.Expr) {
 // diagonalVariants handles y = f(a, b) where b sums over entries of a, as in a/sum(a) or a − logsumexp(a). The
 // diagonal of the Jacobian of y in a is ∂f/∂a + ∂f/∂b·∂b/∂a, and the rest is what the mistake leaves out.
 func diagonalVariants(n *node) []variant {
-	if n.form().Kind != fuse.Map || len(n.edges()) != 2 || len(n.args) != 2 {
+	if n.kind != fuse.Map || len(n.edges()) != 2 || len(n.args) != 2 {
 		return nil
 	}
 	a, b := n.args[0], n.args[1]
@@ -112,7 +112,7 @@ func diagonalVariants(n *node) []variant {
 	// The entries meet in a itself or, as in exp(z)/sum(exp(z)), in what it is a function of, entry by entry.
 	var between []graph.Op
 	for !dependsOnlyOn(b, a) {
-		if len(a.args) != 1 || a.form().Kind != fuse.Map || a.Size() != a.args[0].Size() {
+		if len(a.args) != 1 || a.kind != fuse.Map || a.Size() != a.args[0].Size() {
 			return nil
 		}
 		between, a = append(between, a.Op()), a.args[0]

@@ -29,6 +29,8 @@ type node struct {
 	index int    // in scope.nodes
 	op    string // empty for an input of the scope
 	args  []*node
+	kind  fuse.Kind // of an op that the compiler understands, and otherwise 0
+	slow  bool      // its VJP may take long
 
 	live  bool   // a derivative passes through it
 	users []edge // the live nodes that pass a derivative to it
@@ -43,6 +45,9 @@ type edge struct {
 }
 
 func (e edge) value() *node { return e.user.args[e.arg] }
+
+// smallOp is the most elements of an op that takes less time than a look at the context.
+const smallOp = 64
 
 // newScope surveys the expressions between the inputs and the outputs.
 func newScope(inputs, outputs []*graph.Expr) *scope {
@@ -79,7 +84,12 @@ func (s *scope) visit(e *graph.Expr) *node {
 		args = append(args, s.visit(a))
 	}
 	if slices.ContainsFunc(args, func(a *node) bool { return a != nil }) {
-		s.add(&node{Expr: e, op: e.Op().String(), args: args})
+		n := &node{Expr: e, op: e.Op().String(), args: args}
+		if op, ok := e.Op().(fuse.Former); ok {
+			n.kind = op.Form().Kind
+		}
+		n.slow = n.kind == 0 || e.Size() > smallOp
+		s.add(n)
 	}
 	return s.of[e]
 }
@@ -91,7 +101,7 @@ func (n *node) edges() (all []edge) {
 	}
 	for i, a := range n.args {
 		// An op that states its own derivative hands on its first argument, which is only its value.
-		if onlyValue := i == 0 && len(n.args) > 1 && n.form().Kind == fuse.Reshape; a != nil && !onlyValue {
+		if onlyValue := i == 0 && len(n.args) > 1 && n.kind == fuse.Reshape; a != nil && !onlyValue {
 			all = append(all, edge{n, i})
 		}
 	}
@@ -101,13 +111,6 @@ func (n *node) edges() (all []edge) {
 // isWritten reports whether n is a step that a derivation has. One whose place has no more than a name is not.
 func (n *node) isWritten() bool {
 	return n.op != "" && n.Place != nil && (n.Place.File != "" || n.Place.Text != "")
-}
-
-func (n *node) form() fuse.Form {
-	if op, ok := n.Op().(fuse.Former); ok {
-		return op.Form()
-	}
-	return fuse.Form{}
 }
 
 // beforeReshapes returns the value of which n is only another shape, or else n.

@@ -31,7 +31,9 @@ type screen struct {
 func (s *search) screened() []*candidate {
 	const timeForAll = 500 * time.Millisecond // below which screening saves nothing that a user would notice
 	queue := slices.Clone(s.candidates)
-	slices.SortStableFunc(queue, func(a, b *candidate) int { return cmp.Compare(kindRank(a.kind), kindRank(b.kind)) })
+	slices.SortStableFunc(queue, func(a, b *candidate) int {
+		return cmp.Or(cmp.Compare(btoi(a.builds), btoi(b.builds)), cmp.Compare(kindRank(a.kind), kindRank(b.kind)))
+	})
 	if time.Duration(len(queue))*s.here.passTime < timeForAll {
 		return queue
 	}
@@ -68,8 +70,8 @@ func (s *search) newScreen() *screen {
 	floats.AddScaled(v, -floats.Dot(v, p.claimed)/floats.Dot(along, p.claimed), along)
 	sc := &screen{here: p, slope: floats.Dot(v, p.gradient)}
 	var err, other error
-	sc.ahead, err = newTape(s.ctx, s.top, split(floats.AddTo(slices.Clone(v), p.x, v), s.problem.Vars))
-	sc.behind, other = newTape(s.ctx, s.top, split(floats.SubTo(slices.Clone(v), p.x, v), s.problem.Vars))
+	sc.ahead, err = newTape(s.ctx, s.top, split(floats.AddTo(slices.Clone(v), p.x, v), s.problem.Vars), nil)
+	sc.behind, other = newTape(s.ctx, s.top, split(floats.SubTo(slices.Clone(v), p.x, v), s.problem.Vars), nil)
 	y := s.top.of[s.problem.Y]
 	if err != nil || other != nil || y == nil || !(math.Abs(sc.dot(y, s.seed)-sc.slope) <= screenError*math.Abs(sc.slope)/10) {
 		return nil
@@ -94,9 +96,10 @@ func (sc *screen) dot(n *node, cotangent []float64) (sum float64) {
 }
 
 // test reports whether a candidate passes, and whether the screen applies to it at all. It does not apply where one changed
-// node lies on the path of another, since their effects do not add. A loop's own pass is as dear as a full trial.
+// node lies on the path of another, since their effects do not add. For a loop, or a candidate that builds much, it is as dear
+// as a full trial.
 func (sc *screen) test(c *candidate) (passes, tested bool) {
-	if c.changes == nil {
+	if c.builds {
 		return false, false
 	}
 	t, effect := sc.here.tape, 0.0
@@ -112,6 +115,7 @@ func (sc *screen) test(c *candidate) (passes, tested bool) {
 				return nil
 			}
 		}
+		t.mark(c.changes())
 		for _, n := range nodes {
 			if err := t.passBack(n, c.changes(), func(to *node, multiple float64, cotangent []float64) {
 				effect += multiple * sc.dot(to, cotangent)

@@ -79,7 +79,7 @@ func (s *search) run() (err error) {
 func (s *search) list() error {
 	s.candidates = candidatesOf(s.top)
 	for _, a := range s.problem.Alternatives {
-		s.candidates = append(s.candidates, &candidate{kind: a.Kind, place: &a.Place, text: a.Text, merit: 2,
+		s.candidates = append(s.candidates, &candidate{kind: a.Kind, place: &a.Place, text: a.Text, merit: 2, builds: true,
 			rewrite: func() (*graph.Expr, map[*graph.Expr]*graph.Expr) { return a.Build(), nil }})
 	}
 	return context.Cause(s.ctx)
@@ -283,17 +283,11 @@ func (s *search) rewrittenTape(p *point, c *candidate) (t *tape, err error) {
 		s.rewritten[c] = &rewritten{newScope(s.problem.Vars, []*graph.Expr{y}), became}
 		s.rewritten[c].withBodies(loopBodies{})
 	}
-	if t, err = s.record(s.rewritten[c].scope, p.x); err == nil {
+	if t, err = newTape(s.ctx, s.rewritten[c].scope, split(p.x, s.problem.Vars), p.tape); err != nil {
+		return nil, err
+	}
+	if err = t.backward(s.seed); err == nil {
 		p.others[c] = t
 	}
 	return t, err
-}
-
-// record runs a graph forward and back at x.
-func (s *search) record(graph *scope, x []float64) (*tape, error) {
-	t, err := newTape(s.ctx, graph, split(x, s.problem.Vars))
-	if err != nil {
-		return nil, err
-	}
-	return t, t.backward(s.seed)
 }

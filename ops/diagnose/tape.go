@@ -7,6 +7,7 @@ package diagnose
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -21,13 +22,15 @@ type tape struct {
 	ctx      context.Context
 	vars     int // the first so many nodes are the variables
 	values   map[*graph.Expr][]float64
-	bytes    float64
+	bytes    float64 // in all buffers
+	buffers  int
 	gradient []float64
 
 	maps       []*linearMap // the right VJP of each node, built when first needed
 	cotangents [][]float64  // the right ones; nil is zero
 	pending    [][]float64  // what a pass has yet to take back from each node, if dirty
 	dirty      []bool
+	marked     []bool // the nodes that the pass under way changes
 
 	cached map[cachedRule]*linearMap // nil unless wrong VJPs are kept for use again
 }
@@ -37,15 +40,25 @@ type cachedRule struct {
 	*rule
 }
 
-// newTape evaluates a scope of one output, whose inputs are the variables.
-func newTape(ctx context.Context, s *scope, point [][]float64) (*tape, error) {
+// newTape evaluates a scope of one output, whose inputs are the variables. It takes what it can from base, which is nil or
+// the tape of a similar graph at the same point.
+func newTape(ctx context.Context, s *scope, point [][]float64, base *tape) (*tape, error) {
 	n := len(s.nodes)
 	t := &tape{
 		scope: s, ctx: ctx, vars: len(point), values: make(map[*graph.Expr][]float64, 2*n),
-		maps: make([]*linearMap, n), cotangents: make([][]float64, n), pending: make([][]float64, n), dirty: make([]bool, n),
+		maps: make([]*linearMap, n), cotangents: make([][]float64, n), pending: make([][]float64, n),
+		dirty: make([]bool, n), marked: make([]bool, n),
 	}
 	for i, x := range point {
 		t.values[s.nodes[i].Expr] = x
+	}
+	if base != nil {
+		t.values = maps.Clone(base.values)
+		for _, n := range s.nodes {
+			if same := base.of[n.Expr]; same != nil && same.live {
+				t.maps[n.index] = base.maps[same.index]
+			}
+		}
 	}
 	return t, guarded(func() error {
 		_, err := t.value(s.outputs[0])
@@ -72,7 +85,10 @@ func (t *tape) allocate(size int) ([]float64, error) {
 			return nil, err
 		}
 	}
-	return make([]float64, size), context.Cause(t.ctx)
+	if t.buffers++; size > smallOp || t.buffers%smallOp == 0 {
+		return make([]float64, size), context.Cause(t.ctx)
+	}
+	return make([]float64, size), nil
 }
 
 // value evaluates e, and keeps the result.
@@ -252,6 +268,7 @@ func (t *tape) backward(seed []float64) (err error) {
 // effect passes back what is pending and what some changes alter, and returns what reaches the variables.
 func (t *tape) effect(c changes) (total []float64, err error) {
 	defer clear(t.dirty)
+	t.mark(c)
 	if t.cached == nil && c != nil { // what wrong VJPs allocate is then garbage
 		defer func(bytes float64) { t.bytes = bytes }(t.bytes)
 	}
@@ -271,18 +288,31 @@ func (t *tape) effect(c changes) (total []float64, err error) {
 	return total, err
 }
 
+// mark prepares for a pass with some changes.
+func (t *tape) mark(c changes) {
+	clear(t.marked)
+	for e := range c {
+		if n := t.of[e]; n != nil {
+			t.marked[n.index] = true
+		}
+	}
+}
+
 // passBack sends to the arguments of n the difference between the changed backward pass and the right one.
 func (t *tape) passBack(n *node, c changes, send func(to *node, multiple float64, cotangent []float64)) error {
 	var pending []float64
 	if t.dirty[n.index] {
 		pending = t.pending[n.index]
 	}
-	at, changed := c.at(n)
+	var at change
+	changed := t.marked[n.index] || n.body != nil
+	if changed {
+		at, changed = c.at(n)
+	}
 	if !changed && pending == nil {
 		return nil
 	}
-	const checkEvery = 64 // small ops, which take less time than looking at the context
-	if n.index%checkEvery == 0 || n.Size() > checkEvery || n.form().Kind == 0 {
+	if n.slow || n.index%smallOp == 0 {
 		if err := context.Cause(t.ctx); err != nil {
 			return err
 		}

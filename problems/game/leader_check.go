@@ -84,6 +84,9 @@ func (l *Leader) CheckAll(ctx context.Context, payments []float64, request *grad
 		}
 		report := gradcheck.CheckVector(r.objective, request.Claimed, trusted, payments, settings)
 		report.AllowRounding(request.Rounding)
+		if len(kinks) == 0 {
+			r.explain(report, payments, request, settings)
+		}
 		table.Add("claimed", "", atKinks(report, kinks))
 	}
 	if request.AsPrinted {

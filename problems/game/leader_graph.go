@@ -110,19 +110,24 @@ type implicitProgram struct {
 	active []int // among the constraints of Game.feasible
 }
 
-// implicit returns J at an answer and writes its gradient. It compiles anew when the active set has changed.
-func (r *reaction) implicit(grad []float64, at answer) (_ float64, err error) {
+// activeAt returns the constraints of Game.feasible that bind at an answer, and their multipliers.
+func (r *reaction) activeAt(at answer) (active []int, multipliers []float64) {
 	curved := r.edgeMultipliers(at)
 	if _, inBalls := r.Game.Stage.Region.(model.Ball); inBalls {
 		curved = at.Multipliers
 	}
-	var active []int
-	multipliers := make([]float64, 0, len(curved))
+	multipliers = make([]float64, 0, len(curved))
 	for k, lambda := range curved {
 		if lambda > 0 {
 			active, multipliers = append(active, k), append(multipliers, lambda)
 		}
 	}
+	return active, multipliers
+}
+
+// implicit returns J at an answer and writes its gradient. It compiles anew when the active set has changed.
+func (r *reaction) implicit(grad []float64, at answer) (_ float64, err error) {
+	active, multipliers := r.activeAt(at)
 	if r.program.Program == nil || !slices.Equal(r.program.active, active) {
 		if r.program, err = r.compileImplicit(active); err != nil {
 			return 0, err
@@ -140,13 +145,21 @@ func (r *reaction) implicit(grad []float64, at answer) (_ float64, err error) {
 	return results[0][0], nil
 }
 
-// compileImplicit states the game to the op so that the equilibrium which play has reached solves it from the
+func (r *reaction) compileImplicit(active []int) (implicitProgram, error) {
+	payments, start, lambda := graph.Var("payments", len(r.payments)), r.Game.actions("start"), graph.Var("multipliers", len(active))
+	value, x := r.implicitGraph(active, payments, start, lambda)
+	program, err := graph.Compile([]*graph.Expr{payments, start, lambda}, []*graph.Expr{value, graph.Grad(value, payments)[0], x})
+	return implicitProgram{program, active}, err
+}
+
+// implicitGraph returns J, without the cost's term L1, and the equilibrium x.
+//
+// It states the game to the op so that the equilibrium which play has reached solves it from the
 // start, and the op has no cause to look for another. The op's multipliers start at zero. So the active
 // constraints are equalities, and the forces Σλₖ∇cₖ that play found for them join the pseudo-gradient.
 // That shifts the op's multipliers by λ, and changes neither the solution nor its derivatives.
-func (r *reaction) compileImplicit(active []int) (implicitProgram, error) {
+func (r *reaction) implicitGraph(active []int, payments, start, lambda *graph.Expr) (value, x *graph.Expr) {
 	g := r.Game
-	payments, start, lambda := graph.Var("payments", len(r.payments)), g.actions("start"), graph.Var("multipliers", len(active))
 	var sources, places []int
 	r.eachPlace(func(k, place int) { sources, places = append(sources, k), append(places, place) })
 	rates := ops.Reshape(ops.ScatterAdd(ops.Gather(payments, 0, sources), 0, places, start.Size()), start.Shape()...)
@@ -169,11 +182,12 @@ func (r *reaction) compileImplicit(active []int) (implicitProgram, error) {
 		}
 		return ops.Sub(graph.Substitute(graph.Grad(lagrangian, z), []*graph.Expr{seen}, []*graph.Expr{z})[0], rates)
 	}
-	x := ops.Equilibrium(ops.Game{PseudoGradient: pseudoGradient}, start, region, &ops.SolveSettings{Context: r.ctx})
-
-	paid := ops.Sum(ops.Mul(rates, ops.Sub(x, r.unpaidGraph())))
-	cost := ops.Add(times(r.Cost.L2, ops.Sum(ops.Square(payments))), times(r.Cost.Paid, paid))
-	value := ops.Sub(r.objectiveGraph(x, rates), cost)
-	program, err := graph.Compile([]*graph.Expr{payments, start, lambda}, []*graph.Expr{value, graph.Grad(value, payments)[0], x})
-	return implicitProgram{program, active}, err
+	x = graphfunc.Named("", "the agents' equilibrium", func() *graph.Expr {
+		return ops.Equilibrium(ops.Game{PseudoGradient: pseudoGradient}, start, region, &ops.SolveSettings{Context: r.ctx})
+	})
+	paid := graphfunc.Named("", "the amount paid", func() *graph.Expr { return ops.Sum(ops.Mul(rates, ops.Sub(x, r.unpaidGraph()))) })
+	cost := graphfunc.Named("", "the cost", func() *graph.Expr {
+		return ops.Add(times(r.Cost.L2, ops.Sum(ops.Square(payments))), times(r.Cost.Paid, paid))
+	})
+	return ops.Sub(graphfunc.Named("", "the leader's objective", func() *graph.Expr { return r.objectiveGraph(x, rates) }), cost), x
 }
