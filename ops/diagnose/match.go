@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -18,11 +17,10 @@ import (
 // A point is a place at which the claim is known.
 type point struct {
 	*tape
-	x        []float64
-	claimed  []float64
-	allowed  []float64 // the error of each entry of claimed
-	passTime time.Duration
-	others   map[*candidate]*tape // of the candidates that have graphs of their own
+	x       []float64
+	claimed []float64
+	allowed []float64            // the error of each entry of claimed
+	others  map[*candidate]*tape // of the candidates that have graphs of their own
 }
 
 func (s *search) newPoint(x, claimed, rounding []float64) (p *point, err error) {
@@ -46,13 +44,7 @@ func (s *search) newPoint(x, claimed, rounding []float64) (p *point, err error) 
 	if p.tape, err = newTape(s.ctx, s.top, split(x, s.problem.Vars), nil); err != nil {
 		return nil, err
 	}
-	began := time.Now()
-	err = p.backward(s.seed)
-	const buildingToRunning = 8 // the first pass builds the VJPs too
-	if p.passTime = time.Since(began) / buildingToRunning; p.bytes > smallBytes {
-		p.passTime *= buildingToRunning
-	}
-	if p.isSmall() {
+	if err = p.backward(s.seed); p.isSmall() {
 		p.cached = map[cachedRule]*linearMap{}
 	}
 	return p, err

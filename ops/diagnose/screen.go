@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"time"
 
 	"gonum.org/v1/gonum/floats"
 )
@@ -29,12 +28,15 @@ type screen struct {
 
 // screened returns the candidates to try in full, the likeliest first. It leaves out those that the screen refutes.
 func (s *search) screened() []*candidate {
-	const timeForAll = 500 * time.Millisecond // below which screening saves nothing that a user would notice
+	const (
+		workOfNode = 300 // in elements: the overhead of one op in a pass
+		littleWork = 5e7 // for all candidates. Below it screening saves nothing that a user would notice, and loses pairs
+	)
 	queue := slices.Clone(s.candidates)
 	slices.SortStableFunc(queue, func(a, b *candidate) int {
 		return cmp.Or(cmp.Compare(btoi(a.builds), btoi(b.builds)), cmp.Compare(kindRank(a.kind), kindRank(b.kind)))
 	})
-	if time.Duration(len(queue))*s.here.passTime < timeForAll {
+	if float64(len(queue))*(s.here.bytes/8+workOfNode*float64(len(s.top.nodes))) < littleWork {
 		return queue
 	}
 	screen := s.newScreen()

@@ -148,8 +148,11 @@ func (s *search) tryPairs(singles []trial) error {
 		timeForRest = 1500 * time.Millisecond
 	)
 	n := float64(len(singles))
-	if s.isMultiple() || s.simple.Kind == gradcheck.WrongTerm || s.simple.Kind == gradcheck.Transposed || n > mostSingles || n*n*float64(len(s.claim.At)) > mostEntries || s.ctx.Err() != nil {
+	if s.isMultiple() || s.simple.Kind == gradcheck.WrongTerm || s.simple.Kind == gradcheck.Transposed || n > mostSingles || n*n*float64(len(s.claim.At)) > mostEntries {
 		return nil
+	}
+	if err := context.Cause(s.ctx); err != nil {
+		return err
 	}
 	type pair struct {
 		a, b  []trial

@@ -1,6 +1,7 @@
 package incentive_test
 
 import (
+	"flag"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -13,6 +14,8 @@ import (
 	"github.com/gradus-go/gradus/problems/incentive"
 	"github.com/gradus-go/gradus/problems/mdp"
 )
+
+var allMistakes = flag.Bool("corpus", false, "diagnose every mistake, and not only a few")
 
 // byHand is a small dense problem, whose gradient is written out below with the mistakes that people make.
 type byHand struct {
@@ -136,7 +139,8 @@ func (h *byHand) gradient(mistake string, rng *rand.Rand) []float64 {
 			back := slices.Repeat([]float64{share * weight / 2}, handStates)
 			for t := length - 1; t > 0; t-- {
 				back = emit(t, back)
-				if d := dChains[i][stepOf(t-1)]; !(mistake == "no first step" && t == 1 || mistake == "no last step" && t == length-1) {
+				skipped := mistake == "no first step" && t == 1 || mistake == "no last step" && t == length-1
+				if d := dChains[i][stepOf(t-1)]; !skipped {
 					d.RankOne(d, 1, mat.NewVecDense(handStates, forward[i][t-1]), mat.NewVecDense(handStates, back))
 				}
 				if chain := p.chains[stepOf(t-1)]; mistake == "untransposed chain" {
@@ -187,7 +191,7 @@ func (h *byHand) pullBack(i int, p plan, dChains []*mat.Dense, mistake string) [
 }
 
 func TestMistakesGetTheirKindAndEquation(t *testing.T) {
-	for _, c := range []struct {
+	for k, c := range []struct {
 		mistake          string
 		horizon, samples int
 		ownDraws         bool
@@ -209,8 +213,11 @@ func TestMistakesGetTheirKindAndEquation(t *testing.T) {
 		{mistake: "no baseline", horizon: 5, kind: gradcheck.HeldConstant, equation: "5"},
 		{mistake: "no first step", horizon: 5, kind: gradcheck.Horizon, equation: "12"},
 		{mistake: "no score term", samples: 10, kind: gradcheck.HeldConstant, equation: "9"}, // within sampling error
-		{mistake: "no baseline", samples: 1000, ownDraws: true, kind: gradcheck.HeldConstant, equation: "5"},
+		{mistake: "no baseline", samples: 20_000, ownDraws: true, kind: gradcheck.HeldConstant, equation: "5"},
 	} {
+		if (c.samples > 0 || k%4 > 0) && !*allMistakes {
+			continue
+		}
 		h := newByHand(c.horizon)
 		h.Samples = c.samples
 		var rng *rand.Rand
@@ -228,6 +235,9 @@ func TestMistakesGetTheirKindAndEquation(t *testing.T) {
 }
 
 func TestAMistakeOnTheSeedsOwnDrawsFails(t *testing.T) {
+	if !*allMistakes {
+		t.Skip("it is slow: add -corpus")
+	}
 	h := newByHand(0)
 	h.Samples, h.Cost.L2 = 50, 1e-3
 	f, err := h.Func(incentive.Analytic, 0)

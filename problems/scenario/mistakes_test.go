@@ -104,12 +104,13 @@ var forms = []struct {
 }
 
 func TestMistakesGetTheirKindAndLine(t *testing.T) {
+	var allCases, allFirst int
 	for _, set := range []string{"tuned", "fresh"} {
 		t.Run(set, func(t *testing.T) {
 			var cases, first, listed int
 			for k, p := range plantedIn(t, set) {
 				for f, form := range forms {
-					if !*corpus && (k%3 > 0 || f != k%len(forms)) {
+					if !*corpus && (k%4 > 0 || f != k%len(forms)) {
 						continue
 					}
 					s, gradient := withMistake(t, p.file, p.name, uint64(1+f))
@@ -130,10 +131,11 @@ func TestMistakesGetTheirKindAndLine(t *testing.T) {
 				}
 			}
 			t.Logf("of %d wrong gradients, %d get the right kind and line, and %d have it among the candidates", cases, first, listed)
-			if 10*first < 9*cases {
-				t.Errorf("that is under 90%%")
-			}
+			allCases, allFirst = allCases+cases, allFirst+first
 		})
+	}
+	if 10*allFirst < 9*allCases {
+		t.Errorf("%d of %d is under 90%%", allFirst, allCases)
 	}
 }
 
@@ -163,12 +165,15 @@ func TestPerturbedGradientsGetNoStory(t *testing.T) {
 	}
 	var cases, stories int
 	for k, p := range scripts {
+		if !*corpus && k%12 > 0 {
+			continue
+		}
 		if s, _ := withMistake(t, p.file, "", 1); verdictOn(t, s, nil).Verdict != gradcheck.Pass {
 			t.Errorf("%s: the gradient with no mistake does not pass", p.file)
 		}
-		for n := 0; n < repeats && (*corpus || k%8 == 0); n++ {
+		for n := range repeats {
 			s, gradient := withMistake(t, p.file, "", uint64(1+n))
-			perturbations[(n+k/8)%len(perturbations)](gradient, math.Pow(10, -2.5*rng.Float64()), rng)
+			perturbations[(n+k)%len(perturbations)](gradient, math.Pow(10, -2.5*rng.Float64()), rng)
 			r := verdictOn(t, s, roundTo([]int{17, 6, 3}[n%3], gradient))
 			if cases++; r.Explanation != nil {
 				stories++

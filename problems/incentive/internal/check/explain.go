@@ -5,6 +5,7 @@ package check
 import (
 	"time"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/gradus-go/gradus/graph/gradcheck"
@@ -53,12 +54,14 @@ func (c *checker) explainSampled(r *gradcheck.Report, s *gradcheck.Settings) (*g
 		return r, nil
 	}
 	const deviations = 6 // of one estimate; the spread is itself estimated, and the reference may be a sample too
+	// A mistake that lengthens the gradient, as a lost baseline does, lengthens its sampling error too.
+	longer := max(1, floats.Norm(c.request.Claimed, 2)/floats.Norm(meanOf(c.draws), 2))
 	spread, column := make([]float64, len(c.x)), make([]float64, len(c.draws))
 	for i := range spread {
 		for k, draw := range c.draws {
 			column[k] = draw[i]
 		}
-		spread[i] = deviations * stat.StdDev(column, nil)
+		spread[i] = longer * deviations * stat.StdDev(column, nil)
 	}
 	if c.count > 0 {
 		key = nil
