@@ -59,6 +59,9 @@ func (m matmul) Mistakes(args []*graph.Expr) (all []mistake.Variant) {
 			args[i] = keepIf(identityMatrix(columnsOf(args[i].Shape())), args[i])
 			return m.VJP(g, y, args, wanted)
 		}
+		if op := factor.Op(); op != nil && op.String() == "Inv" {
+			all = append(all, mistake.Variant{Kind: gradcheck.Transposed, Text: untransposed, VJP: m.untransposedSolve(i)})
+		}
 		matrix := "the matrix"
 		if isSquare(args[1-i].Shape()) {
 			matrix = []string{"the left factor", "the right factor"}[i]
@@ -68,6 +71,18 @@ func (m matmul) Mistakes(args []*graph.Expr) (all []mistake.Variant) {
 			mistake.Variant{Kind: gradcheck.LocalRule, Text: "keeps only the diagonal of " + matrix + " on the way back through %s", VJP: replace(diagonal)})
 	}
 	return all
+}
+
+// untransposedSolve treats a product whose i-th factor is an inverse X as one solve, in whose adjoint X stands for Xᵀ.
+// That is the right VJP of X⁻ᵀ·X·g or, for a right factor, of g·X·X⁻ᵀ.
+func (m matmul) untransposedSolve(i int) mistake.Rule {
+	return func(g, y *graph.Expr, args []*graph.Expr, wanted []bool) []*graph.Expr {
+		x := args[i]
+		if i == 0 {
+			return m.VJP(Solve(adjoint(x), MatMul(x, g)), y, args, wanted)
+		}
+		return m.VJP(adjoint(Solve(x, adjoint(MatMul(g, x)))), y, args, wanted)
+	}
 }
 
 func (m sparseMul) Mistakes([]*graph.Expr) []mistake.Variant {

@@ -30,7 +30,7 @@ func TestDocs(t *testing.T) {
 		t.Skip("runs whole solves")
 	}
 	for _, page := range []string{"README.md", "docs/tutorial.md", "docs/external.md", "docs/incentives.md", "docs/command.md", "docs/games.md", "docs/leader.md",
-		"docs/scenarios.md", "docs/scripts.md", "docs/linear-algebra.md", "docs/models.md", "docs/implicit.md", "docs/derivations.md"} {
+		"docs/scenarios.md", "docs/scripts.md", "docs/linear-algebra.md", "docs/models.md", "docs/implicit.md", "docs/diagnosis.md", "docs/derivations.md"} {
 		text, err := os.ReadFile("../../" + page)
 		if err != nil {
 			t.Fatal(err)
