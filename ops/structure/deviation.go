@@ -47,7 +47,7 @@ func Deviate(e, x, y *graph.Expr, owners []int, views []View) (*graph.Expr, erro
 	}
 	for k, node := range d.order {
 		if builders[k] != nil {
-			d.needed[node].value = builders[k]()
+			d.needed[node].value = graph.InPlaceOf(node, func() []*graph.Expr { return []*graph.Expr{builders[k]()} })[0]
 		}
 	}
 	deviated := result()

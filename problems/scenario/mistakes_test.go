@@ -185,3 +185,22 @@ func TestPerturbedGradientsGetNoStory(t *testing.T) {
 		t.Errorf("that is not under 1%%")
 	}
 }
+
+func TestAPriceTakerAmongManyPlayers(t *testing.T) {
+	const script = `players = [1] * 300
+start = uniform(300)
+def costs(x):
+    price = 20 * exp(-sum(x) / 300)
+    return x**2 - price * x
+def gradient(x):
+    return 2 * x - 20 * exp(-sum(x) / 300)
+`
+	file := filepath.Join(t.TempDir(), "market.star")
+	if err := os.WriteFile(file, []byte(script), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	r := verdictOn(t, mustLoad(t, file).Script, nil)
+	if r.Diagnosis.Kind != gradcheck.HeldConstant || r.Explanation.Candidates[0][0].Line != 4 {
+		t.Error(r)
+	}
+}
