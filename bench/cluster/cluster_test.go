@@ -185,8 +185,8 @@ func TestStudiesEqualLocalOnes(t *testing.T) {
 }
 
 // inParts begins a long run in two parts, and returns when their messages are flowing.
-func (b *testbed) inParts() (study learn.Study, workers []*Conn, result func() *learn.Summary) {
-	spec := task.Spec{File: "quadratic", Overrides: []string{"learning.reference=0", "steps=150"}}
+func (b *testbed) inParts(steps int) (study learn.Study, workers []*Conn, result func() *learn.Summary) {
+	spec := task.Spec{File: "quadratic", Overrides: []string{"learning.reference=0", fmt.Sprint("steps=", steps)}}
 	study, c, ended := newStudy(spec, 1, 2), b.connect(), make(chan struct{})
 	workers = b.workers(1)
 	var summary *learn.Summary
@@ -196,8 +196,13 @@ func (b *testbed) inParts() (study learn.Study, workers []*Conn, result func() *
 		return err
 	})
 	b.awaitNotice("the 2 parts need one each at the same time, and have 1")
+	reports := must(c.nc.SubscribeSync("gradus.reply.*.-1"))
+	must(0, c.nc.Flush())
 	workers = append(workers, b.workers(1)...)
-	b.eventually("messages", func() bool { return workers[1].nc.Stats().OutMsgs > 60 })
+	for range 10 {
+		must(reports.NextMsg(time.Minute))
+	}
+	must(0, reports.Unsubscribe())
 	return study, workers, func() *learn.Summary {
 		<-ended
 		return must(summary, stop())
@@ -208,7 +213,7 @@ func TestPartsOutliveARestartOfTheServer(t *testing.T) {
 	t.Parallel()
 	b := newTestbed(t)
 	b.timing.Claim = 2 * time.Second
-	study, _, result := b.inParts()
+	study, _, result := b.inParts(100)
 	b.stop()
 	b.start()
 	if got, want := result(), must(study.Run(t.Context())); !reflect.DeepEqual(got, want) {
@@ -221,9 +226,9 @@ func TestAPartThatDiesIsDropped(t *testing.T) {
 	t.Parallel()
 	b := newTestbed(t)
 	b.timing.Claim = time.Second
-	_, workers, result := b.inParts()
+	_, workers, result := b.inParts(600)
 	workers[1].Close()
-	if got := result(); len(got.Lost) != 1 || len(got.Welfare.Mean) != 151 {
+	if got := result(); len(got.Lost) != 1 || len(got.Welfare.Mean) != 601 {
 		t.Errorf("the lost parts are %+v, after %d steps", got.Lost, len(got.Welfare.Mean)-1)
 	}
 	b.awaitClean()

@@ -229,17 +229,28 @@ func (c *Conn) receive(ctx context.Context, name string, take func(jetstream.Msg
 // fetch hands on up to count messages, as they arrive within a short wait. A restarted server has
 // forgotten the request, so that wait is also how long it goes unused.
 func (c *Conn) fetch(ctx context.Context, consumer jetstream.Consumer, count int, take func(jetstream.Msg)) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*c.Tick)
-	defer cancel()
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	batch, err := consumer.Fetch(count, jetstream.FetchContext(ctx))
+	// Given a context, the library would stop listening so soon after the server that it could miss a last message.
+	batch, err := consumer.Fetch(count, jetstream.FetchMaxWait(2*c.Tick))
 	if err != nil {
 		return err
 	}
-	for m := range batch.Messages() {
-		take(m)
+	for {
+		select {
+		case m, open := <-batch.Messages():
+			if !open {
+				return batch.Error()
+			}
+			take(m)
+		case <-ctx.Done():
+			go func() {
+				for m := range batch.Messages() {
+					_ = m.Nak() // or else its claim lapses
+				}
+			}()
+			return ctx.Err()
+		}
 	}
-	return batch.Error()
 }
