@@ -83,7 +83,7 @@ func TestLearningKeys(t *testing.T) {
 		"learning={policy: UCB, move: best-response, reach: 1, communication: off, loss: 0.1, dropout: 0.2, rejoin: 0.3, reference: 0}").Learning
 	want := learn.Settings{
 		Steps: 200, Policy: learn.UCB, Penalty: model.Penalty{Rule: model.Hinge, Start: 2}, BestResponse: true, Reach: 1,
-		Silent: true, Loss: 0.1, Dropout: 0.2, Rejoin: 0.3, ReferenceSteps: -1,
+		Silent: true, Loss: 0.1, Dropout: 0.2, Rejoin: 0.3, ReferenceSteps: -1, Pace: 1, TrackBeliefs: true,
 	}
 	if got != want {
 		t.Errorf("got %+v, want %+v", got, want)
