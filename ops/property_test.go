@@ -1,6 +1,7 @@
 package ops_test
 
 import (
+	"flag"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -164,11 +165,16 @@ func compose(seed uint64, smooth bool) (c *composer, x, y *graph.Expr) {
 	return c, x, c.pool[len(c.pool)-1]
 }
 
+var allSeeds = flag.Bool("all-seeds", false, "try three times as many random programs")
+
 func seeds(n uint64) uint64 {
-	if testing.Short() {
+	switch {
+	case testing.Short():
 		return n / 10
+	case *allSeeds:
+		return n
 	}
-	return n
+	return n / 3
 }
 
 type seedFailer struct {
