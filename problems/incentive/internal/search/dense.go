@@ -9,11 +9,14 @@ import (
 // This file chooses the starts of a problem whose optima are dense: a few large payments draw the followers
 // to some place, and many small ones steer them there.
 
+// isDense reports whether the best optimum so far is dense.
+func (s *Search) isDense() bool { return len(s.optima) > 0 && !isSparse(s.optima[0].X) }
+
 // denseStarts returns the points from which the next start descends. Four starts of nudges are followed
 // by two of blends.
 func (s *Search) denseStarts() []*point {
 	const nudging, blending = 4, 2
-	const most, allowance = 4, 4 * Second
+	const most, allowance = 6, 5 * Second
 	count := afford(allowance, roughly.work(s.Work), 1, most)
 	turn := s.denseTurns % (nudging + blending)
 	if s.denseTurns++; turn >= nudging {

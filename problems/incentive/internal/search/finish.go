@@ -7,16 +7,24 @@ import (
 	"github.com/gradus-go/gradus/solvers"
 )
 
-// finalRounds are those of the race between the optima.
-var finalRounds = []struct {
-	contenders  int     // the most that descend again
-	allowance   float64 // for their descents
+// A round is one stage of the race between the optima.
+type round struct {
+	contenders  int // the most that descend again
 	rankingSize int
 	effort
-}{
-	{8, 6 * Second, 2048, effort{firstSize: 256, largestSize: 512, samples: 6, adamSize: 96, adamSteps: 72, adamStep: 1}},
-	{2, 6 * Second, 6144, effort{firstSize: 1024, largestSize: 2048, samples: 4, adamSize: 192, adamSteps: 96, adamStep: 1}},
 }
+
+// A sparse optimum is nearly settled by its first descent, but a dense one may still gain as much as parts
+// it from the next.
+var (
+	sparseRounds = []round{
+		{4, 3072, effort{firstSize: 256, largestSize: 512, samples: 6, adamSize: 96, adamSteps: 72, adamStep: 1}},
+	}
+	denseRounds = []round{
+		{8, 2048, sparseRounds[0].effort},
+		{2, 6144, effort{firstSize: 1024, largestSize: 2048, samples: 4, adamSize: 192, adamSteps: 96, adamStep: 1}},
+	}
+)
 
 // Finish races the best optima, with longer descents and larger samples, and returns up to the given
 // number of them, the lowest first. The search is then over.
@@ -25,11 +33,16 @@ func (s *Search) Finish(ctx context.Context, most int) []*Optimum {
 	if s.unpaid < s.attained() { // the descents were too short or too noisy to gain anything
 		s.record(&Optimum{Optimum: solvers.Optimum{X: s.zero.x, Value: s.unpaid}})
 	}
-	for _, round := range finalRounds {
+	const allowance = 7 * Second // for the descents of each round
+	rounds := sparseRounds
+	if s.isDense() {
+		rounds = denseRounds
+	}
+	for _, round := range rounds {
 		if s.optima = s.optima[:min(len(s.optima), most)]; len(s.optima) < 2 || s.Work.IsExact(round.firstSize) {
 			break
 		}
-		if contenders := afford(round.allowance, round.work(s.Work), 0, round.contenders); contenders > 1 {
+		if contenders := afford(allowance, round.work(s.Work), 0, round.contenders); contenders > 1 {
 			s.refine(contenders, round.effort, s.fresh(round.rankingSize))
 		}
 	}

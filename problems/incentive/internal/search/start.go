@@ -25,7 +25,7 @@ func (s *Search) Explore(ctx context.Context) {
 	s.ctx = ctx
 	// Scans add one payment at a time, and so do little for an optimum that is dense, as under a quadratic
 	// cost. Such a problem gets them at every other start if they are cheap, and otherwise no more.
-	dense := len(s.optima) > 0 && !isSparse(s.optima[0].X) && len(s.singles) > 0
+	dense := s.isDense() && len(s.singles) > 0
 	cheap := len(s.payments) <= s.affordableLines(scanAllowance)
 	switch {
 	case !s.zero.scanned:
@@ -62,7 +62,11 @@ func (s *Search) winners(lines []line) []*point {
 
 	// A start makes so many descents, and no fewer than the fewest even if its candidates are harmful.
 	const fewest, usual, allowance = 2, 4, Second
-	most := afford(allowance, roughly.work(s.Work), fewest, usual)
+	const earlyStarts = 4 // after them, most descents would return to a known optimum
+	most := fewest
+	if len(s.Steps) < earlyStarts {
+		most = afford(allowance, roughly.work(s.Work), fewest, usual)
+	}
 	var winners []*point
 	for _, c := range s.race(field, bases, first) {
 		p := &point{x: c.point(), value: c.value}
