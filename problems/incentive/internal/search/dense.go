@@ -20,11 +20,12 @@ func (s *Search) denseStarts() []*point {
 	count := afford(allowance, roughly.work(s.Work), 1, most)
 	turn := s.denseTurns % (nudging + blending)
 	if s.denseTurns++; turn >= nudging {
-		if points := s.blends(turn-nudging, count); len(points) > 0 {
+		if points := s.blends(count); len(points) > 0 {
 			return points
 		}
 	}
-	return s.nudges(count)
+	const mostNudges = 4 // those further down the list seldom lead anywhere new
+	return s.nudges(min(count, mostNudges))
 }
 
 // nudges returns the next few of the best single payments, each at a third of its size. That leaves
@@ -41,23 +42,27 @@ func (s *Search) nudges(count int) (points []*point) {
 	return points
 }
 
-// blends returns mixtures of the optimum of the given rank with each of the next few, counting only optima
-// that are built around different payments. Two that draw the followers to neighbouring places often combine
-// into a better one, which descent seldom finds from either.
-func (s *Search) blends(rank, count int) (points []*point) {
-	const share = 0.7 // of each, which keeps the sum of squares
+// blends returns mixtures of pairs of the best optima, counting only those that are built around different
+// payments. Two that draw the followers to neighbouring places often combine into a better one, which descent
+// seldom finds from either. A mixture takes the larger of each payment, so that neither place outbids the other.
+func (s *Search) blends(count int) (points []*point) {
+	const share = 0.8 // since together they draw more than each alone
 	var parents [][]float64
 	for _, o := range s.optima {
 		largest := floats.MaxIdx(o.X)
-		if !slices.ContainsFunc(parents, func(x []float64) bool { return peaks(x)[largest] > 0 }) {
-			parents = append(parents, o.X)
+		if slices.ContainsFunc(parents, func(x []float64) bool { return peaks(x)[largest] > 0 }) {
+			continue
 		}
-	}
-	for k := rank + 1; k < len(parents) && len(points) < count; k++ {
-		x := floats.AddTo(make([]float64, len(parents[k])), parents[rank], parents[k])
-		if floats.Scale(share, x); s.Set.Project(x) == nil {
-			points = append(points, &point{x: x, value: inf})
+		for _, parent := range parents[:min(len(parents), count-len(points))] {
+			x := make([]float64, len(parent))
+			for k := range x {
+				x[k] = share * max(parent[k], o.X[k])
+			}
+			if s.Set.Project(x) == nil {
+				points = append(points, &point{x: x, value: inf})
+			}
 		}
+		parents = append(parents, o.X)
 	}
 	return points
 }
