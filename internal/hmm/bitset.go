@@ -59,43 +59,59 @@ func (m *model) newSet(test func(state int32) bool) stateSet {
 type spreader []wordMoves
 
 type wordMoves struct {
-	moves       []move
+	links       []link
 	first, last int32 // the range of the words that they enter
 }
 
+// A link holds the moves into one word, so that they can be gathered in a register.
+type link struct {
+	word  int32
+	moves []move
+}
+
 type move struct {
-	mask           uint64
-	word, rotation int32
+	mask     uint64
+	rotation int
 }
 
 // newSpreader follows the model's edges, or goes against them.
 func newSpreader(m *model, against bool) spreader {
 	s := make(spreader, m.words())
-	place := map[[3]int32]int{}
+	place := map[[2]int32]int{}
 	for _, e := range m.edges {
 		from, to := m.state[e.from], m.state[e.to]
 		if against {
 			from, to = to, from
 		}
-		w, key := &s[from/64], [3]int32{from / 64, to / 64, (to - from) & 63}
-		if w.moves == nil {
+		w, key := &s[from/64], [2]int32{from / 64, to / 64}
+		if w.links == nil {
 			w.first = to / 64
 		}
 		k, ok := place[key]
 		if !ok {
-			k = len(w.moves)
-			place[key], w.moves = k, append(w.moves, move{word: key[1], rotation: key[2]})
+			k = len(w.links)
+			place[key], w.links = k, append(w.links, link{word: to / 64})
 		}
-		w.moves[k].mask |= 1 << (from % 64)
+		w.links[k].add(from, to)
 		w.first, w.last = min(w.first, to/64), max(w.last, to/64+1)
 	}
 	return s
 }
 
+// add adds the edge between two states.
+func (l *link) add(from, to int32) {
+	rotation := int(to-from) & 63
+	k := slices.IndexFunc(l.moves, func(m move) bool { return m.rotation == rotation })
+	if k < 0 {
+		k, l.moves = len(l.moves), append(l.moves, move{rotation: rotation})
+	}
+	l.moves[k].mask |= 1 << (from % 64)
+}
+
 func (s spreader) spread(dst, src *stateSet) {
 	first, last := int32(len(s)), int32(0)
 	for w := src.first; w < src.last; w++ {
-		if s[w].moves != nil {
+		if s[w].links != nil {
 			first, last = min(first, s[w].first), max(last, s[w].last)
 		}
 	}
@@ -103,10 +119,16 @@ func (s spreader) spread(dst, src *stateSet) {
 	words := dst.words
 	clear(words[dst.first:last])
 	for w := src.first; w < src.last; w++ {
-		if word := src.words[w]; word != 0 {
-			for _, m := range s[w].moves {
-				words[m.word] |= bits.RotateLeft64(word&m.mask, int(m.rotation))
+		word := src.words[w]
+		if word == 0 {
+			continue
+		}
+		for _, l := range s[w].links {
+			var reached uint64
+			for _, m := range l.moves {
+				reached |= bits.RotateLeft64(word&m.mask, m.rotation)
 			}
+			words[l.word] |= reached
 		}
 	}
 }

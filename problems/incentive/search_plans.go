@@ -16,10 +16,14 @@ type planner struct {
 	followers []*follower
 
 	common, now, next []float64
+	list              []int // scratch for occupied
 }
 
 func (m *model) newPlanner() *planner {
-	p := &planner{model: m, common: make([]float64, len(m.moves)), now: make([]float64, m.states), next: make([]float64, m.states)}
+	p := &planner{
+		model: m, common: make([]float64, len(m.moves)),
+		now: make([]float64, m.states), next: make([]float64, m.states), list: make([]int, m.states),
+	}
 	for i := range m.types {
 		p.followers = append(p.followers, m.newFollower(i))
 	}
@@ -51,7 +55,6 @@ func (p *planner) Plan(i int, x []float64, nearby *search.Plan) (*search.Plan, e
 // Angle implements search.Evaluator. The Bhattacharyya coefficient Σ √(P(path)·P′(path)) factorises over
 // the steps, so it is the mass that is left after the forward recursion with the weights √(T·T′).
 func (p *planner) Angle(i int, a, b *search.Plan) float64 {
-	const negligible = 1e-6 // a state with less mass is skipped, as most are
 	now, next, moves := p.now, p.next, len(p.moves)
 	copy(now, p.Followers[i].Initial)
 	for t := range p.Observations - 1 {
@@ -59,15 +62,33 @@ func (p *planner) Angle(i int, a, b *search.Plan) float64 {
 			kernel.Map(kernel.Mul, p.common, a.Roots[t*moves:][:moves], b.Roots[t*moves:][:moves], nil)
 		}
 		clear(next)
-		for state, mass := range now {
-			if mass < negligible/float64(p.states) {
-				continue
-			}
-			for k := p.firstMove[state]; k < p.firstMove[state+1]; k++ {
-				next[p.moves[k].Col] += mass * p.common[k]
-			}
-		}
+		p.advance(next, now, p.occupied(now))
 		now, next = next, now
 	}
 	return math.Acos(min(1, floats.Sum(now)))
+}
+
+// occupied lists the states whose mass is not negligible, as that of most is.
+func (p *planner) occupied(mass []float64) []int {
+	const negligible = 1e-6 // of the total
+	least, states, n := negligible/float64(p.states), p.list, 0
+	for state, m := range mass {
+		// Every state is written and only some are kept, since a branch here could not be predicted.
+		states[n] = state
+		if m >= least {
+			n++
+		}
+	}
+	return states[:n]
+}
+
+// advance adds to next the mass that leaves the given states, by the weights in p.common.
+func (p *planner) advance(next, now []float64, states []int) {
+	for _, state := range states {
+		first, last := p.firstMove[state], p.firstMove[state+1]
+		mass, weights := now[state], p.common[first:last]
+		for k, move := range p.moves[first:last] {
+			next[move.Col] += mass * weights[k]
+		}
+	}
 }
