@@ -11,14 +11,15 @@ import (
 type base struct {
 	point
 	priority     float64 // a value on the ranking sample; the lowest goes first
-	scanned      bool    // in the shortlist at least
+	scans        int     // in the shortlist at least
 	fullyScanned bool
 }
 
 // These are added to the priority of a base, as shares of the span.
 const (
 	removalPenalty  = 0.05 // if it is an optimum less one of its payments
-	crowdingPenalty = 0.05 // for each base already scanned that has the same largest payment
+	crowdingPenalty = 0.05 // for each scan of a base that has the same largest payment
+	repeatPenalty   = 0.15 // for each scan of its own
 )
 
 // offerBases makes bases of a point and, if it is an optimum, of the point less each of its main payments.
@@ -51,22 +52,29 @@ func (s *Search) offerBase(x []float64, priority float64) {
 	if k < 0 {
 		s.bases = append(s.bases, b)
 	} else if known := s.bases[k]; priority < known.priority {
+		// Across a cliff, a point may be alike and yet much better. Its lines are then new.
+		const newGain = 0.1 // in spans
+		if priority < known.priority-newGain*s.span() && known != s.zero {
+			known.scans, known.fullyScanned = 0, false
+		}
 		known.point, known.priority = b.point, priority
 	}
 	slices.SortStableFunc(s.bases, func(a, b *base) int { return cmp.Compare(a.priority, b.priority) })
 }
 
-// nextBase returns the most promising of the bases that are not done, or nil if all are.
+// nextBase returns the most promising of the bases that are not done, or nil if all are. A good base
+// is scanned again before a poor one is scanned at all, since one scan easily misses a narrow basin.
 func (s *Search) nextBase(done func(*base) bool) (next *base) {
 	crowd := map[int]float64{}
 	for _, b := range s.bases {
-		if largest := floats.MaxIdx(b.x); done(b) && b.x[largest] > 0 {
-			crowd[largest] += crowdingPenalty * s.span()
+		if largest := floats.MaxIdx(b.x); b.x[largest] > 0 {
+			crowd[largest] += crowdingPenalty * float64(b.scans)
 		}
 	}
 	lowest := inf
 	for _, b := range s.bases {
-		if priority := b.priority + crowd[floats.MaxIdx(b.x)]; !done(b) && priority < lowest {
+		penalty := crowd[floats.MaxIdx(b.x)] + repeatPenalty*float64(b.scans)
+		if priority := b.priority + penalty*s.span(); !done(b) && priority < lowest {
 			next, lowest = b, priority
 		}
 	}

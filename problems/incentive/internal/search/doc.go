@@ -12,8 +12,9 @@
 //  3. Descend (descent.go) from the winners, in all payments at once.
 //
 // The first base is to pay nothing. Later ones are the best points so far, which adds a payment, and
-// those points less one of their payments, which exchanges it (bases.go, lines.go). At the end the
-// distinct optima race once more, with descents on larger samples (finish.go).
+// those points less one of their payments, which exchanges it (bases.go). The best single payments are
+// also scanned from parts of each other (lines.go). At the end the distinct optima race once more, with
+// descents on larger samples (finish.go).
 //
 // Where the payments are too many to scan, each is first tried at one size. Where the optima prove to
 // be dense, as under a quadratic cost, later starts are descents from the best single payments, and from

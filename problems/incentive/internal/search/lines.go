@@ -43,8 +43,8 @@ func (s *Search) firstLines() []line {
 func (s *Search) laterLines() []line {
 	const (
 		shortlisted = 8 // payments
-		moreBases   = 6
-		wholeScans  = 3 // later ones seldom find a new payment, and try half of them
+		moreBases   = 3
+		wholeScans  = 3 // later ones seldom find a new payment, and try half of them unless their base is a new best
 	)
 	scans, affordable := len(s.Steps)-1, s.affordableLines(scanAllowance)
 	b := s.nextBase(func(b *base) bool { return b.fullyScanned })
@@ -54,14 +54,56 @@ func (s *Search) laterLines() []line {
 		b = &base{point: point{x: s.randomPoint(s.zero.x)}}
 	}
 	payments, shortlist := s.payments, s.shortlist(shortlisted)
-	if scans >= wholeScans || len(payments) > affordable {
+	isNewBest := b == s.bases[0] && !b.fullyScanned
+	if scans >= wholeScans && !isNewBest || len(payments) > affordable {
 		payments = s.somePayments(min(len(payments), affordable)/2, shortlist)
 	}
 	b.fullyScanned = true
 	lines := linesFrom(b, payments)
+
+	add := func(more []line) {
+		if len(lines)+len(more) <= affordable {
+			lines = append(lines, more...)
+		}
+	}
+	taken := func(b *base) bool { return slices.ContainsFunc(lines, func(l line) bool { return l.base == b }) }
 	for k := 0; k < moreBases && len(lines)+len(shortlist) <= affordable; k++ {
-		if b := s.nextBase(func(b *base) bool { return b.scanned }); b != nil {
-			lines = append(lines, linesFrom(b, shortlist)...)
+		if b := s.nextBase(taken); b != nil {
+			add(linesFrom(b, shortlist))
+		}
+	}
+	if scans == 1 && !taken(s.zero) {
+		add(s.singleLines())
+	}
+	add(s.rivalLines())
+	return lines
+}
+
+// singleLines returns the lines of the best single payments again. The first scan knew no best point and so
+// cut coarsely, and it may have stepped over the best size of one.
+func (s *Search) singleLines() (lines []line) {
+	const most = 16
+	for _, single := range s.singles[:min(len(s.singles), most)] {
+		lines = append(lines, single.line)
+	}
+	return lines
+}
+
+// rivalLines returns lines of the best single payments, from random parts of each other. Two payments that
+// compete for the followers part the types only where they are nearly level, which may be at sizes that no
+// optimum has.
+func (s *Search) rivalLines() (lines []line) {
+	const rivals, partsEach, leastPart = 4, 2, 0.5
+	best := s.singles[:min(len(s.singles), rivals)]
+	for _, single := range best {
+		for part := range partsEach {
+			b := &base{point: point{x: single.point()}}
+			b.x[single.payment] *= leastPart + (1-leastPart)*(float64(part)+s.rng.Float64())/partsEach
+			for _, rival := range best {
+				if rival != single {
+					lines = append(lines, line{b, rival.payment})
+				}
+			}
 		}
 	}
 	return lines
@@ -86,7 +128,7 @@ func (s *Search) somePayments(n int, payments []int) []int {
 }
 
 func linesFrom(b *base, payments []int) (lines []line) {
-	b.scanned = true
+	b.scans++
 	for _, k := range payments {
 		lines = append(lines, line{b, k})
 	}

@@ -19,6 +19,8 @@ type candidate struct {
 	other []float64 // the point, if it is on no line but only compared with the base
 
 	value float64 // on the latest sample
+	// beyondRidge says that J is plainly higher somewhere between the base and the candidate.
+	beyondRidge bool
 	// harmful says that the candidate is plainly worse than its base, to which descent would most likely return.
 	harmful bool
 }
@@ -41,34 +43,53 @@ func (c *candidate) resizes() bool {
 
 // race ranks candidates, which have been scored on a first sample, and returns the best, best first.
 // Their values are then those on the search's ranking sample.
-func (s *Search) race(field []*candidate, bases []*base, first Sample) []*candidate {
+func (s *Search) race(field []*candidate, first Sample) []*candidate {
 	const fewest, allowance = 3, Second / 4 // for each round
-	field = s.rank(field, bases, first)
+	field = s.rank(field, first)
 	for _, round := range []struct {
 		sample Sample
 		most   int
-	}{{s.fresh(4 * firstSample), 64}, {s.ranking, 20}} {
-		field = field[:min(len(field), afford(allowance, s.Work.value(round.sample.Size), fewest, round.most))]
+	}{{s.fresh(4 * firstSample), 48}, {s.ranking, 16}} {
+		field = entrants(field, afford(allowance, s.Work.value(round.sample.Size), fewest, round.most))
 		for _, c := range field {
 			c.value = math.Inf(1)
 		}
 		s.each(len(field), func(e Evaluator, k int) { field[k].value = valueOrInf(e, field[k].point(), round.sample) })
-		field = s.rank(field, bases, round.sample)
+		field = s.rank(field, round.sample)
 	}
 	return field
 }
 
+// entrants returns the best of a ranked field, up to a number. Harmful candidates are many and alike, so they
+// get at most a quarter of the places.
+func entrants(field []*candidate, places int) []*candidate {
+	room := max(fewestDescents, places/4)
+	field = slices.DeleteFunc(field, func(c *candidate) bool {
+		if c.harmful {
+			room--
+		}
+		return c.harmful && room < 0
+	})
+	return field[:min(len(field), places)]
+}
+
 // rank sorts candidates that were scored on a sample. It drops those that
 // failed, and keeps the field diverse.
-func (s *Search) rank(field []*candidate, bases []*base, sample Sample) []*candidate {
+func (s *Search) rank(field []*candidate, sample Sample) []*candidate {
 	const (
 		perLine  = 3    // the most that are kept of one line
 		sameness = 1e-9 // payments that have the same effect, as in a sink, give values that agree to this
 	)
+	var bases []*base
+	for _, c := range field {
+		if !slices.Contains(bases, c.base) {
+			bases = append(bases, c.base)
+		}
+	}
 	s.each(len(bases), func(e Evaluator, k int) { bases[k].value = valueOrInf(e, bases[k].x, sample) })
 	noise := s.noise(sample)
 	for _, c := range field {
-		c.harmful = !c.resizes() && c.value > c.base.value+noise
+		c.harmful = !c.resizes() && !c.beyondRidge && c.value > c.base.value+noise
 	}
 	// Harm counts twice, or the field would fill with the best base and a payment that does nothing for it.
 	handicap := func(c *candidate) float64 {

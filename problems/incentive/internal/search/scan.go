@@ -44,15 +44,18 @@ type scan struct {
 	sample Sample
 	x      []float64 // the base, with the payment at the size being tried
 
+	firstCut   float64 // of an interval from zero, as a share of its width
 	smallest   float64 // no interval is cut below this size
 	best, span float64 // the best point's value on the sample, and the search's span
+	noise      float64 // of a difference on the sample
 
-	latest     *knot // the last to become a candidate
+	ridge      float64 // the highest value seen just below a candidate
+	latest     *knot   // the last to become a candidate
 	candidates []*candidate
 }
 
 func (s *Search) newScan(e Evaluator, l line, sample Sample) *scan {
-	return &scan{Evaluator: e, line: l, ctx: s.ctx, sample: sample, x: slices.Clone(l.base.x)}
+	return &scan{Evaluator: e, line: l, ctx: s.ctx, ridge: -inf, sample: sample, x: slices.Clone(l.base.x)}
 }
 
 // scanLines returns the candidates on the lines, scored on a sample.
@@ -66,14 +69,15 @@ func (s *Search) scanLines(lines []line, bases []*base, sample Sample) []*candid
 			best = valueOrInf(e, s.optima[0].X, sample)
 		}
 	})
+	firstCut := 0.2 + 0.1*s.rng.Float64() // so that a second scan of a line tries other sizes
 	found := make([][]*candidate, len(lines))
 	s.each(len(lines), func(e Evaluator, k int) {
 		l := lines[k]
 		if reach := s.Reach(l.base.x, l.payment, s.attained()); l.base.plans != nil && reach > 0 {
 			sc := s.newScan(e, l, sample)
-			sc.smallest = leastShare * min(reach, s.Step)
-			if l.base != s.zero { // whose scan comes before there is a span to speak of
-				sc.best, sc.span = best, s.span()
+			sc.firstCut, sc.smallest = firstCut, leastShare*min(reach, s.Step)
+			if len(s.Steps) > 1 { // the first scan comes before there is a span to speak of
+				sc.best, sc.span, sc.noise = best, s.span(), s.noise(sample)
 			}
 			found[k] = sc.run(reach)
 		}
@@ -134,7 +138,7 @@ func (s *scan) bisect(low, high *knot) {
 	if s.needsCut(low, high, total) {
 		size := math.Sqrt(low.size) * math.Sqrt(high.size)
 		if low.size == 0 {
-			size = high.size / 4
+			size = high.size * s.firstCut
 		}
 		if middle, ok := s.knotAt(size, low, byType); ok {
 			s.bisect(low, middle)
@@ -147,8 +151,19 @@ func (s *scan) bisect(low, high *knot) {
 	}
 	if total >= newAngle {
 		s.latest = high
-		s.candidates = append(s.candidates, &candidate{line: s.line, size: high.size, value: s.valueAt(high)})
+		s.addCandidate(low, high)
 	}
+}
+
+// addCandidate makes a candidate of the upper end of an interval. Intervals come in order of size.
+func (s *scan) addCandidate(low, high *knot) {
+	c := &candidate{line: s.line, size: high.size, value: s.valueAt(high)}
+	if low.scored && low.value < inf {
+		s.ridge = max(s.ridge, low.value)
+	}
+	addsPayment := s.base.x[s.payment] == 0 // so that all smaller sizes lie between the base and this one
+	c.beyondRidge = addsPayment && s.span > 0 && s.ridge > c.value+s.noise
+	s.candidates = append(s.candidates, c)
 }
 
 // needsCut reports whether an interval, over which the types turn through an angle in all, may hide a point

@@ -42,6 +42,7 @@ type Search struct {
 	ranking Sample     // on which the following have their values
 	optima  []*Optimum // the lowest first
 	bases   []*base    // likewise
+	tried   []*point   // from which scans' winners have descended
 	zero    *base      // which pays nothing
 	unpaid  float64    // its value
 

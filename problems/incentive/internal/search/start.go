@@ -13,6 +13,9 @@ var roughly = effort{
 	adamSize: 96, adamSteps: 64, adamStep: 1.25,
 }
 
+// A start makes at least fewestDescents, even if its candidates are harmful.
+const fewestDescents = 2
+
 // Begin makes the first start, which is a descent from x.
 func (s *Search) Begin(ctx context.Context, x []float64) {
 	s.ctx = ctx
@@ -28,7 +31,7 @@ func (s *Search) Explore(ctx context.Context) {
 	dense := s.isDense() && len(s.singles) > 0
 	cheap := len(s.payments) <= s.affordableLines(scanAllowance)
 	switch {
-	case !s.zero.scanned:
+	case s.zero.scans == 0:
 		s.start(s.winners(s.firstLines()))
 	case !dense || cheap && len(s.Steps)%2 == 1:
 		s.start(s.winners(s.laterLines()))
@@ -60,28 +63,31 @@ func (s *Search) winners(lines []line) []*point {
 		return slices.ContainsFunc(s.optima, func(o *Optimum) bool { return within(o.X, x, knownShare) })
 	})
 
-	// A start makes so many descents, and no fewer than the fewest even if its candidates are harmful.
-	const fewest, usual, allowance = 2, 4, Second
+	const usualDescents, allowance = 4, Second
 	const earlyStarts = 4 // after them, most descents would return to a known optimum
-	most := fewest
+	most := fewestDescents
 	if len(s.Steps) < earlyStarts {
-		most = afford(allowance, roughly.work(s.Work), fewest, usual)
+		most = afford(allowance, roughly.work(s.Work), fewestDescents, usualDescents)
 	}
 	var winners []*point
-	for _, c := range s.race(field, bases, first) {
+	for _, c := range s.race(field, first) {
 		p := &point{x: c.point(), value: c.value}
-		if wanted := len(winners) < fewest || len(winners) < most && !c.harmful; wanted && !s.anyAlike(winners, p) && !s.isKnown(p) {
+		if wanted := len(winners) < fewestDescents || len(winners) < most && !c.harmful; wanted && !s.anyAlike(winners, p) && !s.isKnown(p) {
 			winners = append(winners, p)
 		} else if !c.harmful {
 			s.offerBases(p.x, p.value, false)
 		}
 	}
+	s.tried = append(s.tried, winners...)
 	return winners
 }
 
-// isKnown reports whether a point is like an optimum that is no worse.
+// isKnown reports whether a point is like an optimum that is no worse, or like the start of an earlier descent
+// that is not plainly worse.
 func (s *Search) isKnown(p *point) bool {
-	return slices.ContainsFunc(s.optima, func(o *Optimum) bool { return o.Value <= p.value && s.alike(&point{x: o.X}, p) })
+	noise := s.noise(s.ranking)
+	return slices.ContainsFunc(s.optima, func(o *Optimum) bool { return o.Value <= p.value && s.alike(&point{x: o.X}, p) }) ||
+		slices.ContainsFunc(s.tried, func(q *point) bool { return q.value <= p.value+noise && s.alike(q, p) })
 }
 
 // randomCandidates returns random changes to a base, scored on a sample.
